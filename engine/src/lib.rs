@@ -1,0 +1,3 @@
+//! Cartographer's log, wiki state, commands and queries.
+
+pub mod text;

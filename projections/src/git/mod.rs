@@ -1,0 +1,1 @@
+//! One git commit per write.

@@ -1,0 +1,15 @@
+//! Cartographer's types on the wire and on disk. Nothing here performs I/O.
+
+pub mod event;
+pub mod failure;
+pub mod ids;
+pub mod limits;
+
+pub use failure::{Code, Failure};
+
+/// A JSON object whose keys keep the order they arrived in.
+pub type Object = serde_json::Map<String, serde_json::Value>;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

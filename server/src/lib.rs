@@ -1,0 +1,1 @@
+//! A running Cartographer KB and its MCP tools.
