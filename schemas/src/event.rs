@@ -95,6 +95,18 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// The id that the log has from this record on, if the record gives it one.
+    pub fn new_log_id(&self) -> Option<LogId> {
+        match self {
+            Self::Genesis { log_id, .. } | Self::Fork { log_id } | Self::Break { log_id, .. } => {
+                Some(*log_id)
+            }
+            _ => None,
+        }
+    }
+}
+
 /// Who is calling, as the transport knows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Caller {

@@ -1,0 +1,106 @@
+//! `log.md`: dated entries, newest first, under a `# Log` header.
+
+use jiff::Timestamp;
+
+/// The text of an empty `log.md`.
+pub const HEADER: &str = "# Log\n\n";
+/// What opens an entry at the start of a line.
+const ENTRY_MARK: &str = "## ";
+
+/// Formats an entry. Lines of `text` that would open another entry are escaped.
+pub fn entry(at: Timestamp, text: &str) -> String {
+    let escape = |line: &str| if line.starts_with(ENTRY_MARK) { "\\" } else { "" };
+    let lines: String = text.trim_end().lines().map(|it| format!("{}{it}\n", escape(it))).collect();
+    format!("{ENTRY_MARK}{at:.0}\n\n{lines}\n")
+}
+
+/// The entries of a `log.md`, each with its heading line.
+pub fn entries(text: &str) -> impl Iterator<Item = &str> {
+    let opens_line = move |&at: &usize| at == 0 || text.as_bytes()[at - 1] == b'\n';
+    let mut starts =
+        memchr::memmem::find_iter(text.as_bytes(), ENTRY_MARK).filter(opens_line).peekable();
+    std::iter::from_fn(move || {
+        let start = starts.next()?;
+        Some(&text[start..starts.peek().copied().unwrap_or(text.len())])
+    })
+}
+
+/// Applies an insert effect. The log format fixes this rule: it can never change.
+pub fn insert(old: &[u8], entry: &[u8]) -> Vec<u8> {
+    insert_all(old, [entry])
+}
+
+/// Inserts entries given newest first, with the same result as one [`insert`] each, oldest first.
+///
+/// They go after the head of the file: a BOM, a frontmatter block with the blank lines after it,
+/// and a `# ` title line with the blank lines after it, each where present. They take CRLF if the
+/// first line has it.
+pub fn insert_all<'a>(old: &[u8], entries: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let is_crlf =
+        old.split_inclusive(|&byte| byte == b'\n').next().is_some_and(|it| it.ends_with(b"\r\n"));
+    let line_end: &[u8] = if is_crlf { b"\r\n" } else { b"\n" };
+    let (head, rest) = old.split_at(head_len(old));
+    let mut new = Vec::with_capacity(old.len() + 256);
+    new.extend_from_slice(head);
+    if !head.ends_with(b"\n") && !head.is_empty() && head != BOM {
+        new.extend_from_slice(line_end);
+    }
+    for entry in entries {
+        for line in entry.split_inclusive(|&byte| byte == b'\n') {
+            new.extend_from_slice(line.strip_suffix(b"\n").unwrap_or(line));
+            new.extend_from_slice(line_end);
+        }
+    }
+    new.extend_from_slice(rest);
+    new
+}
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+fn head_len(file: &[u8]) -> usize {
+    let lines = |at: usize| file[at..].split_inclusive(|&byte| byte == b'\n');
+    let is_rule = |line: &[u8]| line.trim_ascii_end() == b"---";
+    let past_blanks = |at: usize| {
+        at + lines(at).take_while(|it| it.trim_ascii().is_empty()).map(<[u8]>::len).sum::<usize>()
+    };
+    let mut at = if file.starts_with(BOM) { BOM.len() } else { 0 };
+    if lines(at).next().is_some_and(is_rule)
+        && let Some(inner) = lines(at).skip(1).position(is_rule)
+    {
+        at = past_blanks(at + lines(at).take(inner + 2).map(<[u8]>::len).sum::<usize>());
+    }
+    match lines(at).next() {
+        Some(title) if title.starts_with(b"# ") => past_blanks(at + title.len()),
+        _ => at,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_goes_below_the_head_in_the_line_ends_of_the_file() {
+        let cases = [
+            ("# Log\n\n## old\n", "# Log\n\n## new\n\n## old\n"),
+            ("\u{feff}# Log\r\n\r\n## old\r\n", "\u{feff}# Log\r\n\r\n## new\r\n\r\n## old\r\n"),
+            ("---\na: 1\n---\n\n# Changes\n", "---\na: 1\n---\n\n# Changes\n## new\n\n"),
+            ("# Log", "# Log\n## new\n\n"),
+            ("## old\n", "## new\n\n## old\n"),
+            ("", "## new\n\n"),
+        ];
+        for (old, expected) in cases {
+            let once = insert(old.as_bytes(), b"## new\n\n");
+            assert_eq!(String::from_utf8_lossy(&once), expected);
+            let both = insert_all(old.as_bytes(), [&b"## newer\n\n"[..], b"## new\n\n"]);
+            assert_eq!(both, insert(&once, b"## newer\n\n"));
+        }
+    }
+
+    #[test]
+    fn entry_text_cannot_open_another_entry() {
+        let text = entry(Timestamp::UNIX_EPOCH, "one\n## two");
+        assert_eq!(text, "## 1970-01-01T00:00:00Z\n\none\n\\## two\n\n");
+        assert_eq!(entries(&text).count(), 1);
+    }
+}

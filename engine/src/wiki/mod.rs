@@ -1,0 +1,3 @@
+//! The wiki.
+
+pub mod journal;
