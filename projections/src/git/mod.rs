@@ -1,1 +1,29 @@
-//! One git commit per write.
+//! One git commit per write. `docs/git.md` says what a user can rely on.
+//!
+//! `projection` follows the log one `run` at a time, `batch` decides what each commit holds,
+//! `branch` makes the commits, and `store` puts them on disk. [`Checkout`] serves the writer.
+
+mod attributes;
+mod batch;
+mod branch;
+mod checkout;
+mod error;
+mod ledger;
+mod message;
+mod past;
+mod progress;
+mod projection;
+mod run;
+mod saved;
+mod setup;
+mod store;
+mod trailers;
+mod upstream;
+
+#[cfg(test)]
+mod tests;
+
+pub use checkout::Checkout;
+pub use error::GitError;
+pub use past::{ChangeKind, PastChange, PastCommit, commits_between, head_commit};
+pub use projection::GitProjection;

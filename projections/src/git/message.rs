@@ -1,0 +1,89 @@
+//! The text of our commits. It depends on the log alone, so that a rebuild gives the same ids.
+
+use std::collections::BTreeMap;
+
+use cartographer_schemas::event::{EXTERNAL, GitTarget, Identity};
+use cartographer_schemas::ids::{Hash, Head};
+use git2::Oid;
+use jiff::Timestamp;
+
+/// The arguments that may name a commit, best first.
+const SUBJECT_ARGUMENTS: [&str; 4] = ["id", "name", "source_id", "contradiction_id"];
+const HASH_TRAILER: &str = "Cartographer-Hash";
+
+/// What a commit says about the record behind it.
+pub(super) struct Message<'a> {
+    pub subject: String,
+    pub record: Head,
+    pub at: Timestamp,
+    pub target: &'a GitTarget,
+    pub principal: &'a str,
+    pub agent: Option<&'a str>,
+    pub reason: Option<&'a str>,
+}
+
+impl<'a> Message<'a> {
+    /// For changes that came through no tool.
+    pub fn external(subject: String, record: Head, at: Timestamp, target: &'a GitTarget) -> Self {
+        Self { subject, record, at, target, principal: EXTERNAL, agent: None, reason: None }
+    }
+
+    /// The whole commit object.
+    pub fn encode(&self, tree: Oid, parent: Option<Oid>) -> String {
+        let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
+        let mut text = format!(
+            "tree {tree}\n{parent}author {}\ncommitter {}\n\n{}\n\n\
+             Cartographer-Seq: {}\n{HASH_TRAILER}: {}\n",
+            self.signature(&self.target.author),
+            self.committer(),
+            one_line(&self.subject),
+            self.record.seq,
+            self.record.hash,
+        );
+        let trailers = [
+            ("Cartographer-Principal", Some(self.principal)),
+            ("Agent", self.agent),
+            ("Reason", self.reason),
+        ];
+        for (key, value) in trailers {
+            if let Some(value) = value.map(one_line).filter(|value| !value.is_empty()) {
+                text.extend([key, ": ", &value, "\n"]);
+            }
+        }
+        text
+    }
+
+    /// The committer and the time, as commits and reflogs give them.
+    pub fn committer(&self) -> String {
+        self.signature(self.target.committer.as_ref().unwrap_or(&self.target.author))
+    }
+
+    fn signature(&self, identity: &Identity) -> String {
+        let [name, email] =
+            [&identity.name, &identity.email].map(|text| one_line(&text.replace(['<', '>'], "")));
+        let name = if name.is_empty() { "cartographer" } else { &name };
+        format!("{name} <{email}> {} +0000", self.at.as_second().max(0))
+    }
+}
+
+/// `<tool>: <value>`, or just the tool if no argument names what it wrote.
+pub(super) fn subject(tool: &str, resources: &BTreeMap<String, String>) -> String {
+    let mut values = SUBJECT_ARGUMENTS.iter().filter_map(|&name| resources.get(name));
+    match values.find(|value| !value.is_empty()) {
+        Some(value) => format!("{tool}: {value}"),
+        None => tool.to_owned(),
+    }
+}
+
+/// The hashes of the records that a message names. A squashed commit names several.
+pub(super) fn record_hashes(message: &str) -> impl Iterator<Item = Hash> {
+    let hash =
+        |line: &str| line.trim_start().strip_prefix(HASH_TRAILER)?.strip_prefix(": ")?.parse().ok();
+    message.lines().filter_map(hash)
+}
+
+/// Turns each run of blanks, line ends and control characters into one space.
+fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
