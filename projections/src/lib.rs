@@ -1,5 +1,7 @@
 //! What Cartographer derives from its log. Each projection follows it from its own cursor.
 
+pub mod audit;
+
 pub mod git;
 
 pub mod search;

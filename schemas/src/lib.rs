@@ -1,5 +1,6 @@
 //! Cartographer's types on the wire and on disk. Nothing here performs I/O.
 
+pub mod audit;
 pub mod event;
 pub mod failure;
 pub mod ids;
