@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use git2::{AttrCheckFlags, AttrValue, Repository};
+use git2::{AttrCheckFlags, AttrValue, IndexEntry, IndexTime, Repository};
 use memchr::memmem;
 
 use super::GitError;
+use super::store::Index;
+
+const RULES_FILE: &str = ".gitattributes";
 
 /// Rules out a `filter` attribute without opening the repository.
 pub(super) struct FilterScreen<'a> {
@@ -27,7 +30,7 @@ impl<'a> FilterScreen<'a> {
     pub fn may_apply(&mut self, path: &'a str) -> bool {
         self.everywhere
             || Path::new(path).ancestors().skip(1).any(|folder| {
-                let read = || mentions_filter(&self.root.join(folder).join(".gitattributes"));
+                let read = || mentions_filter(&self.root.join(folder).join(RULES_FILE));
                 *self.folders.entry(folder).or_insert_with(read)
             })
     }
@@ -35,6 +38,30 @@ impl<'a> FilterScreen<'a> {
 
 fn mentions_filter(file: &Path) -> bool {
     fs::read(file).is_ok_and(|rules| memmem::find(&rules, b"filter").is_some())
+}
+
+/// Git takes a `.gitattributes` that is missing on disk from the index. Handing libgit2 those
+/// entries alone keeps it from loading all the others.
+pub(super) fn use_rules_in(repository: &Repository, index: &Index) -> Result<(), GitError> {
+    let mut rules = git2::Index::new_ext(repository.object_format())?;
+    let never = IndexTime::new(0, 0);
+    for (path, entry) in index.named(RULES_FILE) {
+        rules.add(&IndexEntry {
+            ctime: never,
+            mtime: never,
+            dev: 0,
+            ino: 0,
+            mode: entry.mode,
+            uid: 0,
+            gid: 0,
+            file_size: 0,
+            id: entry.id,
+            flags: 0,
+            flags_extended: 0,
+            path: path.to_vec(),
+        })?;
+    }
+    Ok(repository.set_index(&mut rules)?)
 }
 
 /// Fails with [`GitError::Off`] if git would run `path` through a filter, as git-crypt and LFS do.

@@ -11,7 +11,7 @@ use super::checkout::head_ref;
 use super::error::found;
 use super::message::Message;
 use super::saved::Id;
-use super::store::{Entry, Folder, Kind, Objects, Update};
+use super::store::{Entry, Folder, Index, Kind, Objects, Update};
 use super::{GitError, attributes};
 
 /// A commit with its tree in memory, kept from one batch to the next.
@@ -30,6 +30,8 @@ pub(super) struct Blob {
 pub(super) struct Branch<'r> {
     repository: &'r Repository,
     objects: Objects<'r>,
+    /// The index when the batch began.
+    index: Index,
     pub name: String,
     pub is_checked_out: bool,
     /// Whether the executable bit counts: `core.fileMode`.
@@ -55,6 +57,8 @@ impl<'r> Branch<'r> {
     ) -> Result<Self, GitError> {
         let mut objects = Objects::new(repository);
         let published = found(repository.refname_to_id(&name))?;
+        let index = Index::read(repository)?;
+        attributes::use_rules_in(repository, &index)?;
         let tip = published.or(fork_point);
         let root = match (tip, warm) {
             (Some(tip), Some(warm)) if warm.commit == tip => warm.root,
@@ -66,6 +70,7 @@ impl<'r> Branch<'r> {
             keeps_modes: repository.config()?.get_bool("core.fileMode").unwrap_or(true),
             repository,
             objects,
+            index,
             name,
             published,
             tip,
@@ -145,6 +150,7 @@ impl<'r> Branch<'r> {
             files.push((path, file));
         }
         self.objects.sync()?;
+        drop(self.index);
         let old = self.published.map(Id);
         let update = Update { branch: self.name, old, new: Id(commit), committer, files };
         update.apply(self.repository)?;
@@ -153,11 +159,7 @@ impl<'r> Branch<'r> {
 
     /// Whether a person has staged a change to the path.
     pub fn is_staged(&mut self, path: &str) -> Result<bool, GitError> {
-        if !self.is_checked_out {
-            return Ok(false);
-        }
-        let staged = self.repository.index()?.get_path(Path::new(path), 0);
-        Ok(staged.map(|entry| Entry { id: entry.id, mode: entry.mode }) != self.original(path)?)
+        Ok(self.is_checked_out && self.index.get(path) != self.original(path)?)
     }
 
     /// Whether the branch is checked out, and the working tree has this content at the path.

@@ -22,6 +22,9 @@ pub enum GitError {
     /// A tree object does not parse.
     #[error("the git tree {0} is malformed; run `git fsck`")]
     MalformedTree(git2::Oid),
+    /// The index is damaged, split or sparse.
+    #[error("git's index is damaged, split or sparse; `git status` may say more")]
+    UnreadableIndex,
     /// libgit2 refused.
     #[error("git: {}", without_host_paths(.0.message()))]
     Library(#[from] git2::Error),

@@ -14,7 +14,7 @@ use super::checkout::head_ref;
 use super::ledger::Replay;
 use super::progress::{Intervention, Latest, Progress, Rebuild};
 use super::run::Run;
-use super::store::{Repacker, Update, reflog};
+use super::store::{Index, Repacker, Update, reflog};
 use super::{Checkout, GitError, saved, trailers};
 use crate::{Projection, ProjectionError};
 
@@ -106,7 +106,8 @@ impl GitProjection {
         let has_no_refs = repository.references()?.next().is_none();
         let is_new = has_no_refs && repository.head().is_err();
         if self.has_lost_our_commits(repository)? || (is_new && self.progress.latest.is_none()) {
-            let rebuild = (is_new && repository.index()?.is_empty()).then_some(Rebuild::OnHead);
+            let rebuild =
+                (is_new && Index::read(repository)?.is_empty()).then_some(Rebuild::OnHead);
             (self.progress, self.warm) = (Progress { rebuild, ..Progress::default() }, None);
             self.progress.save(&self.file)?;
         }

@@ -57,7 +57,7 @@ pub(super) fn wait_until_free(file: &Path) -> Result<(), GitError> {
     Err(locked(&path))
 }
 
-pub(super) fn lock_path(file: &Path) -> PathBuf {
+fn lock_path(file: &Path) -> PathBuf {
     file.with_added_extension("lock")
 }
 

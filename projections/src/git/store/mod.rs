@@ -1,7 +1,8 @@
 //! Writing to a repository's files: objects, the index and refs. Nothing here knows the log.
 //!
-//! libgit2 does the reading. Its writers hash, compress and sort a whole folder again for each
-//! commit, cannot sync without a process-wide switch, and leave locks that name no owner.
+//! libgit2 reads objects, refs, attributes and configuration. Its writers hash and compress a whole
+//! folder for each commit, take over 20 ms for an index of 10,000 files, and leave locks that name
+//! no owner, so we write these few stable formats ourselves.
 
 mod index;
 mod lock;
@@ -19,6 +20,7 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+pub(super) use index::Index;
 #[cfg(test)]
 pub(super) use lock::MARK as LOCK_MARK;
 pub(super) use objects::{Kind, Objects};
@@ -26,13 +28,15 @@ pub(super) use repack::Repacker;
 pub(super) use tree::{Entry, Folder};
 pub(super) use update::{Update, check_idle};
 
+/// `git gc` removes old files under `objects/` that start with `tmp_`.
+const DRAFT_PREFIX: &str = "tmp_cartographer_";
 const READ_ONLY: u32 = 0o444;
 const WRITABLE: u32 = 0o666;
 
-/// A file that is on disk and ready to be renamed. `git gc` removes strays by their prefix.
+/// A file that is on disk and ready to be renamed.
 fn synced_file(folder: &Path, mode: u32, content: &[u8]) -> io::Result<NamedTempFile> {
     let mut file = tempfile::Builder::new()
-        .prefix("tmp_cartographer_")
+        .prefix(DRAFT_PREFIX)
         .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder)?;
     file.write_all(content)?;
@@ -45,6 +49,17 @@ fn place(file: NamedTempFile, path: &Path) -> io::Result<()> {
     let folder = make_parent(path)?;
     file.persist(path)?;
     File::open(folder)?.sync_all()
+}
+
+/// Removes what a crash left between [`synced_file`] and [`place`].
+fn remove_drafts(folder: &Path) -> io::Result<()> {
+    for file in std::fs::read_dir(folder)? {
+        let file = file?;
+        if file.file_name().to_string_lossy().starts_with(DRAFT_PREFIX) {
+            std::fs::remove_file(file.path())?;
+        }
+    }
+    Ok(())
 }
 
 fn make_parent(path: &Path) -> io::Result<&Path> {

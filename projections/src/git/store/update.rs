@@ -7,14 +7,14 @@
 //! | replacing the index | our files are staged, so a person's commit keeps them | the same |
 //! | replacing the ref | all is done | it no longer applies, and is dropped |
 
-use std::fs;
 use std::path::PathBuf;
+use std::{fs, io};
 
-use git2::{Oid, Repository};
+use git2::{ObjectType, Oid, Repository, TreeWalkMode, TreeWalkResult};
 use serde::{Deserialize, Serialize};
 
 use super::lock::{Lock, wait_until_free};
-use super::{Entry, WRITABLE, if_present, index, place, reflog, synced_file};
+use super::{Entry, Index, WRITABLE, if_present, place, reflog, remove_drafts, synced_file};
 use crate::git::checkout::{head_ref, is_busy};
 use crate::git::error::found;
 use crate::git::{GitError, saved};
@@ -29,7 +29,7 @@ pub struct Update {
     pub new: saved::Id,
     /// Who and when, for the reflog.
     pub committer: String,
-    /// The id and mode that each changed path ends with.
+    /// The id and mode that each changed path ends with, sorted by path.
     pub files: Vec<(String, Option<(saved::Id, u32)>)>,
 }
 
@@ -38,8 +38,7 @@ impl Update {
     pub fn apply(&self, repository: &Repository) -> Result<(), GitError> {
         let git_dir = repository.path();
         let ref_file = ref_file(repository, "", &self.branch);
-        let _index_lock = Lock::take(git_dir, &git_dir.join("index"))?;
-        let _ref_lock = Lock::take(git_dir, &ref_file)?;
+        let locks = (Lock::take(git_dir, &git_dir.join("index"))?, Lock::take(git_dir, &ref_file)?);
         if is_busy(git_dir) {
             return Err(GitError::Busy);
         }
@@ -57,11 +56,14 @@ impl Update {
             self.note(repository, &self.branch, old)?;
         }
         place(new_ref, &ref_file)?;
+        // The saved update outlives the locks, so that the next start knows which ones to clear.
+        drop(locks);
         Ok(fs::remove_file(git_dir.join(UNFINISHED))?)
     }
 
     /// Carries out an update that a crash or an error cut short, if the branch has not moved.
     pub fn finish_interrupted(repository: &Repository) -> Result<(), GitError> {
+        remove_drafts(repository.path())?;
         let path = repository.path().join(UNFINISHED);
         if let Some(bytes) = if_present(fs::read(&path))? {
             if let Some(update) = saved::decode::<Self>(&bytes)
@@ -89,21 +91,28 @@ impl Update {
     pub fn switch(repository: &Repository, branch: &str, tip: Oid) -> Result<(), GitError> {
         let git_dir = repository.path();
         let _index_lock = Lock::take(git_dir, &git_dir.join("index"))?;
-        let tree = repository.find_commit(tip)?.tree()?;
-        index::rewrite(repository, |index| Ok(index.read_tree(&tree)?))?;
+        let mut files = Vec::new();
+        repository.find_commit(tip)?.tree()?.walk(TreeWalkMode::PreOrder, |folder, file| {
+            if file.kind() != Some(ObjectType::Tree) {
+                let path = format!("{folder}{}", String::from_utf8_lossy(file.name_bytes()));
+                files.push((path, Entry { id: file.id(), mode: file.filemode() as u32 }));
+            }
+            TreeWalkResult::Ok
+        })?;
+        let files: Vec<_> = files.iter().map(|(path, entry)| (&**path, Some(*entry))).collect();
+        replace_index(repository, &Index::empty(repository).encode_with(&files))?;
         let head = synced_file(git_dir, WRITABLE, format!("ref: {branch}\n").as_bytes())?;
         Ok(place(head, &git_dir.join("HEAD"))?)
     }
 
     fn update_index(&self, repository: &Repository) -> Result<(), GitError> {
-        index::rewrite(repository, |index| {
-            self.files.iter().try_for_each(|(path, file)| {
-                index::set(index, path, file.map(|(id, mode)| Entry { id: id.0, mode }))
-            })
-        })
+        let entry = |(id, mode): (saved::Id, u32)| Entry { id: id.0, mode };
+        let changes: Vec<_> =
+            self.files.iter().map(|(path, file)| (&**path, file.map(entry))).collect();
+        Ok(replace_index(repository, &Index::read(repository)?.encode_with(&changes))?)
     }
 
-    fn note(&self, repository: &Repository, name: &str, old: Option<Oid>) -> std::io::Result<()> {
+    fn note(&self, repository: &Repository, name: &str, old: Option<Oid>) -> io::Result<()> {
         reflog::append(&ref_file(repository, "logs", name), old, self.new.0, &self.committer)
     }
 }
@@ -115,6 +124,10 @@ pub fn check_idle(repository: &Repository, branch: &str) -> Result<(), GitError>
     }
     wait_until_free(&repository.path().join("index"))?;
     wait_until_free(&ref_file(repository, "", branch))
+}
+
+fn replace_index(repository: &Repository, content: &[u8]) -> io::Result<()> {
+    place(synced_file(repository.path(), WRITABLE, content)?, &repository.path().join("index"))
 }
 
 /// Linked worktrees share their branches, but each has its own `HEAD`.

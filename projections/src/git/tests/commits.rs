@@ -150,3 +150,23 @@ fn a_filtered_path_is_never_committed() {
         assert!(kb.checkout.off_reason().unwrap().contains("secrets/"));
     }
 }
+
+#[test]
+fn a_filter_still_counts_while_its_rules_are_only_in_the_index() {
+    let mut kb = Kb::new();
+    place(&kb.root, Put("data/.gitattributes", "key.md filter=git-crypt\n"));
+    kb.git("add data");
+    place(&kb.root, Remove("data/.gitattributes"));
+    kb.write("key", &[Put("data/key.md", "plain")]);
+    kb.catch_up();
+    assert!(kb.history().is_empty());
+}
+
+#[test]
+fn errors_hold_no_host_path() {
+    let mut kb = Kb::new();
+    kb.write("a", &[Put("data/a.md", "a")]);
+    fs::remove_dir_all(kb.root.join(".git")).unwrap();
+    let error = kb.try_catch_up().unwrap_err();
+    assert!(error.contains("'kb'") && !error.contains('/'), "{error}");
+}

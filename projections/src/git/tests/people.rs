@@ -177,3 +177,36 @@ fn an_edit_in_the_same_second_as_git_add_stays_visible() {
     write_and_catch_up(&mut kb);
     assert_eq!(kb.git("status --porcelain"), "AM draft.txt\n");
 }
+
+#[test]
+fn every_index_version_keeps_the_entries_and_flags_of_others() {
+    for version in 2..=4 {
+        let mut kb = Kb::new();
+        let long = format!("data/{}", "long".repeat(50));
+        for path in [&long, "data/w.md.txt", "zebra", "intended"] {
+            place(&kb.root, Put(path, "text"));
+        }
+        kb.git("add data zebra");
+        if version > 2 {
+            kb.git("add --intent-to-add intended");
+        }
+        kb.git(&format!("update-index --index-version {version} --untracked-cache"));
+        let before = kb.git("status --porcelain");
+        write_and_catch_up(&mut kb);
+        assert_eq!(kb.git("status --porcelain"), before);
+        kb.git("fsck --strict");
+    }
+}
+
+#[test]
+fn a_cut_index_is_an_error_and_is_left_as_it_is() {
+    let mut kb = Kb::new();
+    let file = kb.root.join(".git/index");
+    let whole = fs::read(&file).unwrap();
+    kb.write("a", &[Put("data/a.md", "a")]);
+    for bytes in 0..whole.len() {
+        fs::write(&file, &whole[..bytes]).unwrap();
+        assert!(kb.try_catch_up().unwrap_err().contains("index is damaged"));
+        assert_eq!(fs::read(&file).unwrap(), whole[..bytes]);
+    }
+}
