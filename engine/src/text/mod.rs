@@ -1,1 +1,22 @@
-//! Markdown and YAML as text: parsing, and edits that keep every other byte.
+//! The text of a page: frontmatter, sections, links, edits and hashes.
+//!
+//! Everything here is a pure function of `&str`. Readers see LF line ends whatever the file holds;
+//! writers splice, so the bytes that a call did not ask to change stay as they were.
+
+mod credentials;
+mod document;
+mod edits;
+mod frontmatter;
+mod hash;
+mod lines;
+mod links;
+mod nearest;
+mod sections;
+
+pub use credentials::{mask_credentials, reject_new_credentials};
+pub use document::{Document, reject_frontmatter};
+pub use edits::{Edit, apply_edits};
+pub use frontmatter::{Frontmatter, FrontmatterError, Node};
+pub use hash::{content_hash, section_hash};
+pub use links::{Link, LinkStyle, Scan, anchor_key, frontmatter_links, has_anchor, scan};
+pub use sections::{Heading, find_section, headings};
