@@ -1,5 +1,8 @@
 //! Cartographer's log, wiki state, commands and queries.
 
+pub mod access;
+pub mod commands;
 pub mod log;
+pub mod queries;
 pub mod text;
 pub mod wiki;

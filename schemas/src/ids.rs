@@ -1,8 +1,10 @@
 //! Identifiers and digests, each with a type of its own.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A record's sequence number. The first record of a log is 1.
@@ -46,6 +48,16 @@ macro_rules! byte_string {
                 } else {
                     serializer.serialize_bytes(&self.0)
                 }
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({"type": "string", "pattern": format!("^[0-9a-f]{{{}}}$", 2 * $len)})
             }
         }
 

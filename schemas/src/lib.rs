@@ -1,10 +1,12 @@
 //! Cartographer's types on the wire and on disk. Nothing here performs I/O.
 
 pub mod audit;
+pub mod config;
 pub mod event;
 pub mod failure;
 pub mod ids;
 pub mod limits;
+pub mod tools;
 
 pub use failure::{Code, Failure};
 

@@ -82,6 +82,9 @@ pub enum Defect {
     /// Its `prev` is not the link of the record before it.
     #[error("it does not chain to the record before it")]
     Unchained,
+    /// The signed record after it was chained to something else.
+    #[error("it is not the record that the next one was signed over")]
+    Altered,
     /// A part does not match its digest.
     #[error("its part {0} was altered")]
     PartAltered(u32),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytes::{Buf, Bytes};
 use cartographer_schemas::ids::{Hash, Head, Seq};
 
-use super::frame::{HEADER_BYTES, Shape};
+use super::frame::{self, HEADER_BYTES, Shape};
 use super::{Chained, Cursor, Damage, Defect, LogError, PartRef, Position, Record, Storage};
 
 /// Covers most single records in one read.
@@ -78,6 +78,28 @@ impl Log {
             last: self.synced(),
             buffer: Bytes::new(),
         }
+    }
+
+    /// The synced records, newest first. It holds one segment in memory at a time.
+    pub fn records_backwards(
+        &self,
+    ) -> Result<impl Iterator<Item = Result<Record, LogError>> + use<>, LogError> {
+        let (log, last) = (self.clone(), self.synced());
+        let segments =
+            self.storage().segments()?.into_iter().rev().filter(move |it| it.first <= last);
+        Ok(segments.flat_map(move |segment| {
+            let start = Position::start_of(segment.first);
+            let (bytes, error) = match log.storage().read(start, segment.len as usize) {
+                Ok(bytes) => (bytes, None),
+                Err(error) => (Bytes::new(), Some(Err(error.into()))),
+            };
+            let frames: Vec<_> =
+                frame::split(&bytes).take((last - segment.first + 1) as usize).collect();
+            let parse = move |range: std::ops::Range<usize>| {
+                Record::parse(bytes.slice(range.clone()), start.plus(range.start))
+            };
+            error.into_iter().chain(frames.into_iter().rev().map(parse))
+        }))
     }
 
     /// Makes `buffer`, which starts at `at`, hold the whole frame there if storage has it.

@@ -58,10 +58,12 @@ pub struct Opened {
 
 impl Opened {
     /// Checks what `checkpoint` does not vouch for. Each of `heads` must be in the log.
+    /// `progress` hears of the bytes read.
     pub fn check(
         storage: Arc<dyn Storage>,
         checkpoint: Option<Checkpoint>,
         heads: &[Head],
+        progress: &dyn Fn(u64),
     ) -> Result<Self, LogError> {
         let mut checkpoint = checkpoint;
         if let Some(it) = &checkpoint {
@@ -71,7 +73,8 @@ impl Opened {
                 checkpoint = None;
             }
         }
-        let scan = scan(&*storage, checkpoint.as_ref().map(|it| it.chain.clone()), heads, &|_| ())?;
+        let scan =
+            scan(&*storage, checkpoint.as_ref().map(|it| it.chain.clone()), heads, progress)?;
         let log = Log::new(storage, scan.chain.as_ref().map_or(0, |chain| chain.last.head.seq));
         Ok(Self { log, scan, checkpoint })
     }

@@ -155,7 +155,14 @@ impl Scanner<'_> {
     fn take(&mut self, record: Record, erased: Vec<u32>) -> Result<(), LogError> {
         let unsigned_head = self.unsigned.last().map(|it| (it.head(), it.link()));
         let previous = unsigned_head.as_ref().map(|(head, link)| (head, *link));
-        let record = Chained::after(previous.or(self.chain.as_ref().map(Chain::tip)), record)?;
+        let previous = previous.or(self.chain.as_ref().map(Chain::tip));
+        let is_unchained = previous
+            .is_some_and(|(head, link)| head.seq + 1 == record.seq() && link != record.prev());
+        // A record that is genuine itself puts the blame on the unsigned one before it.
+        if is_unchained && !self.unsigned.is_empty() && self.is_genuine(record.clone()) {
+            return Err(Damage { seq: record.seq() - 1, defect: Defect::Altered }.into());
+        }
+        let record = Chained::after(previous, record)?;
         let seq = record.seq();
         if self.heads.iter().any(|head| head.seq == seq && head.hash != record.hash()) {
             return Err(Damage { seq, defect: Defect::Replaced }.into());
@@ -204,6 +211,14 @@ impl Scanner<'_> {
         last.map_or(Ok(()), |(chain, record)| chain.check_signature(record))
     }
 
+    /// Whether the log's key signed this record, wherever it stands.
+    fn is_genuine(&self, record: Record) -> bool {
+        let check = |chain: &Chain| {
+            chain.check_signature(&Chained { record, log_id: chain.last.head.log_id })
+        };
+        self.chain.as_ref().is_some_and(|chain| check(chain).is_ok())
+    }
+
     fn next_seq(&self) -> Seq {
         self.chain.as_ref().map_or(0, |chain| chain.last.head.seq) + self.unsigned.len() as u64 + 1
     }
@@ -217,10 +232,7 @@ impl Scanner<'_> {
         let mut highest = 0;
         for record in records {
             let synced = record.synced();
-            let is_ours = |chain: &Chain| {
-                chain.check_signature(&Chained { record, log_id: chain.last.head.log_id }).is_ok()
-            };
-            if synced > highest && self.chain.as_ref().is_none_or(is_ours) {
+            if synced > highest && (self.chain.is_none() || self.is_genuine(record)) {
                 highest = synced;
             }
             if highest >= self.next_seq() {

@@ -1,0 +1,170 @@
+//! `concept_batch`: many operations, applied whole or not at all.
+
+use std::collections::HashSet;
+
+use cartographer_schemas::limits::{BATCH_BYTES_MAX, BATCH_OPERATIONS_MAX};
+use cartographer_schemas::tools::pages::{
+    BatchResults, ConceptBatch, ConceptDelete, ConceptPatch, ConceptWrite, Operation,
+    OperationKind, Written,
+};
+use cartographer_schemas::{Code, Failure};
+use rayon::prelude::*;
+
+use super::store::Revised;
+use super::{delete, pages, patch};
+use crate::wiki::{Draft, ids};
+
+/// An operation as the arguments of its own tool.
+enum Step {
+    Write(ConceptWrite),
+    Patch(ConceptPatch),
+    Delete(ConceptDelete),
+}
+
+/// Applies the operations in order. A refusal lists every bad one.
+pub fn batch(draft: &mut Draft, args: ConceptBatch) -> Result<BatchResults, Failure> {
+    let count = args.operations.len();
+    if !(1..=BATCH_OPERATIONS_MAX).contains(&count) {
+        let code = if count == 0 { Code::InvalidArgument } else { Code::TooLarge };
+        let message = format!("a batch holds 1 to {BATCH_OPERATIONS_MAX} operations, not {count}");
+        return Err(
+            Failure::new(code, message, "Send that many.").with("limit", BATCH_OPERATIONS_MAX)
+        );
+    }
+    let names: Vec<_> = args.operations.iter().map(|it| ids::nfc(&it.id).into_owned()).collect();
+    let steps: Vec<_> = args.operations.into_iter().map(Step::try_from).collect();
+    // Composing and parsing is most of the work, and one page's does not depend on another's.
+    let composed: Vec<_> =
+        steps.par_iter().map(|step| step.as_ref().ok()?.compose(draft)).collect();
+    let (mut results, mut refusals, mut seen, mut bytes) =
+        (Vec::new(), Vec::new(), HashSet::new(), 0);
+    for (index, ((step, composed), id)) in steps.into_iter().zip(composed).zip(&names).enumerate() {
+        let page = draft.find(id).map_or(&**id, |file| file.id()).to_owned();
+        let result = match id.ends_with('/') || seen.insert(page) {
+            true => step.and_then(|step| step.apply(draft, id, composed, &mut bytes)),
+            false => Err(Failure::invalid(
+                "an earlier operation names the same id",
+                "Merge the two; a patch takes several edits.",
+            )),
+        };
+        match result {
+            Ok(written) => results.push(written),
+            Err(failure) => refusals.push(failure.with("position", index + 1).with("id", id)),
+        }
+    }
+    refuse_all(refusals)?;
+    if bytes > BATCH_BYTES_MAX {
+        return Err(Failure::too_large("the sum of the resulting pages", bytes, BATCH_BYTES_MAX));
+    }
+    let lines: String = results.iter().map(|written| format!("\n- {}", written.id)).collect();
+    draft.log_summary(&format!("concept_batch ({count} operation(s)):{lines}"))?;
+    Ok(BatchResults { results })
+}
+
+impl Step {
+    fn compose(&self, draft: &Draft) -> Option<Result<Revised, Failure>> {
+        match self {
+            Self::Write(args) => Some(pages::compose(draft, args)),
+            Self::Patch(args) => Some(patch::compose(draft, args)),
+            Self::Delete(_) => None,
+        }
+    }
+
+    fn apply(
+        self,
+        draft: &mut Draft,
+        id: &str,
+        composed: Option<Result<Revised, Failure>>,
+        bytes: &mut usize,
+    ) -> Result<Written, Failure> {
+        if let Self::Delete(args) = &self {
+            delete::delete(draft, args)?;
+            return Ok(Written {
+                id: id.to_owned(),
+                content_hash: None,
+                replacements: None,
+                note: None,
+            });
+        }
+        let is_current = draft.find(id) == draft.base().find(id);
+        let composed = composed.filter(|_| is_current).or_else(|| self.compose(draft));
+        let revised = composed.expect("writes and patches compose")?;
+        *bytes += revised.content.len();
+        check_required_fields(draft, id, &revised)?;
+        pages::store(draft, id, revised)
+    }
+}
+
+impl TryFrom<Operation> for Step {
+    type Error = Failure;
+
+    fn try_from(operation: Operation) -> Result<Self, Failure> {
+        use OperationKind::{Delete, Patch, Write};
+        let Operation { op, id, if_match, frontmatter, frontmatter_raw, body, edits, unset, force } =
+            operation;
+        let given: [(&str, bool, &[OperationKind]); 6] = [
+            ("frontmatter", frontmatter.is_some(), &[Write, Patch]),
+            ("frontmatter_raw", frontmatter_raw.is_some(), &[Write]),
+            ("body", body.as_ref().is_some_and(|body| !body.is_empty()), &[Write]),
+            ("old_string, new_string or edits", !patch::edit_list(&edits)?.is_empty(), &[Patch]),
+            ("unset", !unset.is_empty(), &[Patch]),
+            ("force", force, &[Delete]),
+        ];
+        if let Some((name, ..)) =
+            given.iter().find(|(_, is_given, takers)| *is_given && !takers.contains(&op))
+        {
+            let message = format!("a {} takes no {name}", format!("{op:?}").to_lowercase());
+            return Err(Failure::invalid(message, "Leave it out, or use another op."));
+        }
+        Ok(match op {
+            Write => Self::Write(ConceptWrite {
+                id,
+                frontmatter,
+                frontmatter_raw,
+                body,
+                if_match,
+                ..Default::default()
+            }),
+            Patch => {
+                let missing = || {
+                    Failure::invalid(
+                        "a patch needs `if_match`",
+                        "Send the content_hash that you read.",
+                    )
+                };
+                let if_match = if_match.ok_or_else(missing)?;
+                Self::Patch(ConceptPatch { id, if_match, edits, section: None, frontmatter, unset })
+            }
+            Delete => Self::Delete(ConceptDelete { id, if_match, force }),
+        })
+    }
+}
+
+fn check_required_fields(draft: &Draft, id: &str, revised: &Revised) -> Result<(), Failure> {
+    let Some(map) = draft.descriptor_over(id) else { return Ok(()) };
+    let mut missing = map.required_fields(revised.page.kind.as_deref());
+    missing.retain(|key| revised.page.fields.under(key).next().is_none());
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let message = format!("its map requires the frontmatter key(s) {}", missing.join(", "));
+    Err(Failure::new(Code::ContractViolation, message, "Add them.").with("missing_fields", missing))
+}
+
+/// One failure for all the bad operations, with the code of the first.
+fn refuse_all(refusals: Vec<Failure>) -> Result<(), Failure> {
+    let Some(first) = refusals.first() else { return Ok(()) };
+    let line = |it: &Failure| {
+        format!(
+            "operation {} ({}): {it}",
+            it.details["position"],
+            it.details["id"].as_str().unwrap_or_default()
+        )
+    };
+    let message = refusals.iter().map(line).collect::<Vec<_>>().join("; ");
+    let action = format!(
+        "Nothing was written. Fix each bad operation and send the whole batch again. {}",
+        first.action
+    );
+    Err(Failure::new(first.code, message, action).with("errors", &refusals))
+}

@@ -1,0 +1,99 @@
+//! Creating maps, and the root files of a new KB.
+
+use std::collections::BTreeSet;
+
+use cartographer_schemas::tools::maps::{MapChanged, MapCreate};
+use cartographer_schemas::{Code, Failure, Object};
+use serde_json::json;
+
+use super::store::{index_page, new_page, title_line};
+use crate::wiki::{Draft, ids, journal};
+
+/// Makes the root index and log.
+pub fn init(draft: &mut Draft) -> Result<(), Failure> {
+    scaffold(draft, draft.layout().root(), "Knowledge Base")
+}
+
+/// Creates a map or a journal.
+pub fn create(draft: &mut Draft, args: &MapCreate) -> Result<MapChanged, Failure> {
+    let name = map_name(draft, &args.name)?;
+    let folder = format!("{}/", draft.layout().path(&name));
+    if draft.census().maps.contains_key(&name) || draft.page(&name).is_some() {
+        let message = format!("{name} already exists");
+        return Err(Failure::new(
+            Code::AlreadyExists,
+            message,
+            "Write to it, or choose another name.",
+        ));
+    }
+    ids::check_portable(&name)?;
+    let path = draft.place(&format!("{name}/_map"), ".md")?;
+    draft.put(&path, new_page(&descriptor(args)?, &title_line(&args.title))?)?;
+    scaffold(draft, &folder, &args.title)?;
+    Ok(MapChanged { map: name, status: "created" })
+}
+
+/// A map's name in NFC, or why it cannot be one.
+pub(super) fn map_name(draft: &Draft, name: &str) -> Result<String, Failure> {
+    let name = ids::nfc(name).into_owned();
+    ids::check_stays_inside(&name)?;
+    if name.contains('/')
+        || draft.layout().is_services(&name.to_lowercase())
+        || crate::wiki::markdown_stem(&name).is_some()
+    {
+        let message = format!(
+            "{name:?} cannot name a map: that is one segment, without `.md`, and not `services`"
+        );
+        return Err(Failure::new(Code::InvalidId, message, "Use a name like `runbooks`."));
+    }
+    Ok(name)
+}
+
+fn scaffold(draft: &mut Draft, folder: &str, title: &str) -> Result<(), Failure> {
+    draft.put(&format!("{folder}index.md"), index_page(title)?)?;
+    draft.put(&format!("{folder}log.md"), journal::HEADER)?;
+    Ok(())
+}
+
+/// The keys of `_map.md`, in a fixed order so that one contract has one spelling.
+fn descriptor(args: &MapCreate) -> Result<Object, Failure> {
+    entries("title", [&args.title])?;
+    entries("concept_types", &args.concept_types)?;
+    entries("required_fields_by_type", args.required_fields_by_type.keys())?;
+    let mut keys = vec![
+        ("type".to_owned(), json!("Map")),
+        ("title".to_owned(), json!(args.title)),
+        ("kind".to_owned(), json!(args.kind.unwrap_or_default())),
+        ("concept_types".to_owned(), json!(args.concept_types)),
+        ("ontology_mode".to_owned(), json!(args.ontology_mode.unwrap_or_default())),
+        ("required_fields".to_owned(), json!(entries("required_fields", &args.required_fields)?)),
+    ];
+    for (kind, fields) in &args.required_fields_by_type {
+        keys.push((
+            format!("required_fields.{}", kind.trim()),
+            json!(entries("required_fields_by_type", fields)?),
+        ));
+    }
+    keys.push(("require_index_entry".to_owned(), json!(args.require_index_entry)));
+    let name = "machine_path_allow_prefixes";
+    keys.push((name.to_owned(), json!(entries(name, &args.machine_path_allow_prefixes)?)));
+    Ok(keys
+        .into_iter()
+        .filter(|(_, value)| *value != json!([]) && *value != json!(false))
+        .collect())
+}
+
+/// Trimmed, sorted and distinct. A blank one is refused.
+fn entries<'a>(
+    argument: &str,
+    items: impl IntoIterator<Item = &'a String>,
+) -> Result<BTreeSet<&'a str>, Failure> {
+    let items: BTreeSet<_> = items.into_iter().map(|item| item.trim()).collect();
+    if items.contains("") {
+        return Err(Failure::invalid(
+            format!("`{argument}` has a blank entry"),
+            "Remove it, or fill it in.",
+        ));
+    }
+    Ok(items)
+}

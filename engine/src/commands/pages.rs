@@ -1,0 +1,131 @@
+//! `concept_write`: a page from its two inputs, frontmatter and body.
+
+use cartographer_schemas::tools::pages::{ConceptWrite, WriteMode, Written};
+use cartographer_schemas::{Code, Failure};
+use unicode_normalization::char::is_combining_mark;
+
+use super::precondition;
+use super::store::Revised;
+use crate::text::{self, Document};
+use crate::wiki::{Draft, ids};
+
+const SLUG_CHARACTERS_MAX: usize = 60;
+
+/// Creates or updates a concept.
+pub fn write(draft: &mut Draft, args: &ConceptWrite) -> Result<Written, Failure> {
+    store(draft, &args.id, compose(draft, args)?)
+}
+
+/// Stores a composed page, completing an id that ends in `/`.
+pub(super) fn store(draft: &mut Draft, id: &str, revised: Revised) -> Result<Written, Failure> {
+    match id.strip_suffix('/') {
+        Some(folder) => {
+            let id = free_id(draft, folder, revised.page.title.as_deref())?;
+            revised.store(draft, &id)
+        }
+        None => revised.store(draft, id),
+    }
+}
+
+/// The page as it would be after the write.
+pub(super) fn compose(draft: &Draft, args: &ConceptWrite) -> Result<Revised, Failure> {
+    let old = draft.find(&args.id).map(|_| draft.require_editable(&args.id)).transpose()?;
+    if old.is_none() && !args.id.ends_with('/') {
+        draft.path_for_new(&args.id)?;
+    }
+    let if_match = args.if_match.as_deref().filter(|it| !it.is_empty());
+    let if_match = if_match.or(args.content_hash.as_deref()).or(args.if_match.as_deref());
+    match (old, if_match) {
+        (Some(old), Some(if_match)) => precondition::check(draft, old, if_match)?,
+        (Some(_), None) if args.mode == Some(WriteMode::Overwrite) => {}
+        (Some(old), None) => return Err(already_exists(old.id())),
+        (None, Some(if_match)) if !if_match.is_empty() => {
+            let failure = precondition::stale_create(&args.id);
+            return Err(match draft.moved_to(&args.id) {
+                Some(target) => failure.with("moved_to", target),
+                None => failure,
+            });
+        }
+        (None, _) => {}
+    }
+    check_inputs(args, old.is_none())?;
+    let mut file = old.map(|old| draft.text(old)).transpose()?.unwrap_or_default();
+    if let Some(body) = &args.body {
+        reject_new_frontmatter(&Document::parse(&file).body(), body)?;
+    }
+    if let Some(values) = &args.frontmatter {
+        file = Document::parse(&file).with_frontmatter(values)?;
+    } else if let Some(yaml) = &args.frontmatter_raw {
+        file = Document::parse(&file).with_frontmatter_raw(yaml)?;
+    }
+    if let Some(body) = &args.body {
+        file = Document::parse(&file).with_body(body);
+    }
+    Revised::new(old, file)
+}
+
+/// A body that already opened with a block, as some hand-made pages do, stays editable.
+pub(super) fn reject_new_frontmatter(old_body: &str, new_body: &str) -> Result<(), Failure> {
+    text::reject_frontmatter(new_body).or_else(|refusal| match text::reject_frontmatter(old_body) {
+        Ok(()) => Err(refusal),
+        Err(_) => Ok(()),
+    })
+}
+
+fn check_inputs(args: &ConceptWrite, is_new: bool) -> Result<(), Failure> {
+    let has_frontmatter = args.frontmatter.is_some() || args.frontmatter_raw.is_some();
+    if args.frontmatter.is_some() && args.frontmatter_raw.is_some() {
+        Err(Failure::invalid(
+            "both `frontmatter` and `frontmatter_raw` were given",
+            "Send one of them.",
+        ))
+    } else if is_new && !(has_frontmatter && args.body.is_some()) {
+        args.body.as_deref().map_or(Ok(()), text::reject_frontmatter)?;
+        let missing = if has_frontmatter { "body" } else { "frontmatter" };
+        let action = "Send `frontmatter` with a `type`, and `body`, which may be empty.";
+        Err(Failure::invalid(format!("a new concept needs `{missing}`"), action))
+    } else if !has_frontmatter && args.body.is_none() {
+        Err(Failure::invalid("there is nothing to write", "Send `frontmatter`, `body` or both."))
+    } else {
+        Ok(())
+    }
+}
+
+/// The refusal to create a concept that exists.
+pub(super) fn already_exists(id: &str) -> Failure {
+    let action = "Read it and send its content_hash as if_match, or choose another id.";
+    Failure::new(Code::AlreadyExists, format!("concept {id} already exists"), action)
+}
+
+/// An unused id in `folder`, made from the title and, in a journal, today's date.
+fn free_id(draft: &Draft, folder: &str, title: Option<&str>) -> Result<String, Failure> {
+    ids::check_stays_inside(folder)?;
+    let mut name = title.map(slug).filter(|slug| !slug.is_empty()).ok_or_else(|| {
+        Failure::invalid(
+            "an id that ends in `/` is completed from the title, and there is none",
+            "Set `title`, or give the whole id.",
+        )
+    })?;
+    let is_journal = draft.descriptor(&ids::nfc(folder)).is_some_and(|map| map.kind() == "journal");
+    let date = draft.now().strftime("%Y-%m-%d").to_string();
+    if is_journal && !name.starts_with(&date) {
+        name = format!("{date}-{name}");
+    }
+    // If the folder is at fault, no name will do. Otherwise some number makes the name free.
+    draft.path_for_new(&format!("{folder}/{name}-{}", u64::MAX))?;
+    let numbered = (2..).map(|number| format!("{folder}/{name}-{number}"));
+    let is_free = |id: &String| draft.find(id).is_none() && draft.path_for_new(id).is_ok();
+    Ok(std::iter::once(format!("{folder}/{name}"))
+        .chain(numbered)
+        .find(is_free)
+        .unwrap_or_default())
+}
+
+/// Lower-case words joined by hyphens, in any script.
+fn slug(title: &str) -> String {
+    let title = ids::nfc(&title.to_lowercase()).replace(['\'', '’'], "");
+    let words = title.split(|it: char| !it.is_alphanumeric() && !is_combining_mark(it));
+    let slug = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    let slug: String = slug.chars().take(SLUG_CHARACTERS_MAX).collect();
+    slug[..slug.floor_char_boundary(3 * SLUG_CHARACTERS_MAX)].trim_end_matches('-').to_owned()
+}

@@ -1,0 +1,76 @@
+//! `concept_list`: an inventory, filtered by frontmatter.
+
+use std::sync::Arc;
+
+use cartographer_schemas::Failure;
+use cartographer_schemas::tools::reading::{ConceptList, ConceptListing, ListedConcept};
+use cartographer_schemas::tools::window;
+use jiff::Timestamp;
+
+use crate::wiki::{Fields, File, Page, Wiki, ids, time};
+
+/// Concepts in a list that gives no `limit`.
+pub const DEFAULT_LIMIT: usize = 500;
+
+/// Lists the concepts in scope that pass every filter.
+pub fn concepts(wiki: &Wiki, args: &ConceptList) -> Result<ConceptListing, Failure> {
+    let predicates =
+        args.predicates.iter().map(|it| predicate(it)).collect::<Result<Vec<_>, _>>()?;
+    let before = bound("timestamp_before", args.timestamp_before.as_deref())?;
+    let after = bound("timestamp_after", args.timestamp_after.as_deref())?;
+    let is_timed = before.is_some() || after.is_some();
+    let is_filtered = is_timed || !predicates.is_empty();
+    let (mut examined, mut skipped) = (0, 0);
+    let mut passes = |page: &Page| {
+        examined += 1;
+        if !page.is_readable() || !predicates.iter().all(|predicate| predicate(&page.fields)) {
+            return false;
+        }
+        skipped += usize::from(page.timestamp.is_none());
+        let is_within = |at| before.is_none_or(|it| at < it) && after.is_none_or(|it| at > it);
+        !is_timed || page.timestamp.is_some_and(is_within)
+    };
+    let concepts = wiki.pages_in(&ids::scope(&args.scope)).filter(|file| file.is_concept());
+    let matching = concepts.filter(|file| !is_filtered || file.page().is_some_and(&mut passes));
+    let (files, cut) = window(matching, args.offset, args.limit.unwrap_or(DEFAULT_LIMIT));
+    Ok(ConceptListing {
+        count: files.len(),
+        results: files.into_iter().map(listed).collect(),
+        examined: is_filtered.then_some(examined),
+        skipped_timestamp: is_timed.then_some(skipped),
+        cut,
+    })
+}
+
+fn listed(file: &Arc<File>) -> ListedConcept {
+    ListedConcept {
+        id: file.id().to_owned(),
+        title: file.title().to_owned(),
+        kind: file.kind().map(str::to_owned),
+    }
+}
+
+/// Reads `key=value` or `key!=value`.
+fn predicate(text: &str) -> Result<impl Fn(&Fields) -> bool, Failure> {
+    let unequal = text.split_once("!=").map(|sides| (sides, false));
+    let parsed = unequal.or(text.split_once('=').map(|sides| (sides, true)));
+    let Some(((key, value), wants_equal)) = parsed.filter(|((key, _), _)| !key.trim().is_empty())
+    else {
+        return Err(Failure::invalid(
+            format!("{text:?} is not a `where` predicate"),
+            "Write key=value or key!=value.",
+        ));
+    };
+    let is_equal = Fields::matcher(key.trim(), value.trim());
+    Ok(move |fields: &Fields| is_equal(fields) == wants_equal)
+}
+
+fn bound(argument: &str, text: Option<&str>) -> Result<Option<Timestamp>, Failure> {
+    let refusal = |text| {
+        Failure::invalid(
+            format!("`{argument}` is {text:?}, which is no time"),
+            "Write YYYY-MM-DD or an RFC 3339 time.",
+        )
+    };
+    text.map(|text| time::parse_instant(text).ok_or_else(|| refusal(text))).transpose()
+}

@@ -1,0 +1,165 @@
+//! A page's frontmatter values, packed for filtering thousands of pages at a time.
+
+use std::hash::BuildHasher;
+use std::marker::PhantomData;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::text::{Frontmatter, Node};
+
+/// How a value sits under its top-level key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shape {
+    /// The key's own value, a string.
+    Text,
+    /// The key's own value, a number or a boolean.
+    Literal,
+    /// The key has no value. The text is empty.
+    Null,
+    /// One item of the key's list.
+    Item,
+    /// A scalar deeper down.
+    Nested,
+    /// The key holds a list or a mapping with no scalar in it. The text is empty.
+    Hollow,
+}
+
+/// One scalar of the frontmatter.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Field<'a> {
+    /// The top-level key that it is under.
+    pub key: &'a str,
+    /// How it sits there.
+    pub shape: Shape,
+    /// The scalar as written, without quotes.
+    pub text: &'a str,
+}
+
+impl Field<'_> {
+    fn is_comparable(&self) -> bool {
+        !matches!(self.shape, Shape::Nested | Shape::Hollow)
+    }
+}
+
+/// Every scalar of one frontmatter block.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Fields {
+    /// A Bloom filter of (key, text) pairs, so that most pages fail a test without being unpacked.
+    filter: u128,
+    packed: Bytes,
+}
+
+impl Fields {
+    pub(super) fn none() -> &'static Self {
+        static NONE: Fields = Fields { filter: 0, packed: Bytes::new() };
+        &NONE
+    }
+
+    pub(super) fn new(frontmatter: &Frontmatter) -> Self {
+        let mut fields = Vec::new();
+        for (key, node) in frontmatter.entries() {
+            let before = fields.len();
+            let mut add = |shape, text| fields.push(Field { key, shape, text });
+            match node {
+                Node::Null => add(Shape::Null, ""),
+                Node::Scalar { text, is_string: true } => add(Shape::Text, text),
+                Node::Scalar { text, .. } => add(Shape::Literal, text),
+                Node::List(items) => items.iter().for_each(|item| match item {
+                    Node::Scalar { text, .. } => add(Shape::Item, text),
+                    _ => item.leaves().for_each(|text| add(Shape::Nested, text)),
+                }),
+                Node::Map(_) => node.leaves().for_each(|text| add(Shape::Nested, text)),
+            }
+            if fields.len() == before {
+                fields.push(Field { key, shape: Shape::Hollow, text: "" });
+            }
+        }
+        let comparable = fields.iter().filter(|field| field.is_comparable());
+        let filter = comparable.fold(0, |bits, field| bits | filter_bits(field.key, field.text));
+        Self { filter, packed: pack(fields) }
+    }
+
+    /// Every scalar, in file order.
+    pub fn iter(&self) -> impl Iterator<Item = Field<'_>> {
+        Unpacked::new(&self.packed)
+    }
+
+    /// The scalars under one key, at any depth.
+    pub fn under<'a>(&'a self, key: &str) -> impl Iterator<Item = Field<'a>> {
+        self.iter().skip_while(move |it| it.key != key).take_while(move |it| it.key == key)
+    }
+
+    /// A key's own scalar.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let field = self.under(key).next()?;
+        matches!(field.shape, Shape::Text | Shape::Literal).then_some(field.text)
+    }
+
+    /// A key's own scalar, or the items of its list.
+    pub fn values<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> {
+        self.under(key).filter(|it| it.is_comparable() && it.shape != Shape::Null).map(|it| it.text)
+    }
+
+    /// Every scalar's text, nested ones too.
+    pub fn all_text(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|field| field.text)
+    }
+
+    /// A test for whether `key` is `text`, or a list that holds it. Null equals the empty string.
+    pub fn matcher<'a>(key: &'a str, text: &'a str) -> impl Fn(&Self) -> bool + use<'a> {
+        let bits = filter_bits(key, text);
+        let shapes = [Shape::Text, Shape::Literal, Shape::Null, Shape::Item];
+        let wanted = shapes.map(|shape| Field { key, shape, text });
+        let wanted = wanted.map(|field| postcard::to_stdvec(&field).unwrap_or_default());
+        move |fields| {
+            fields.filter & bits == bits
+                && fields.raw().any(|it| wanted.iter().any(|field| field == it))
+        }
+    }
+
+    /// Each field's packed bytes, found without checking that its strings are UTF-8.
+    fn raw(&self) -> impl Iterator<Item = &[u8]> {
+        let mut rest = &self.packed[..];
+        std::iter::from_fn(move || {
+            let (_, after) = postcard::take_from_bytes::<(&[u8], u8, &[u8])>(rest).ok()?;
+            rest.split_off(..rest.len() - after.len())
+        })
+    }
+}
+
+fn filter_bits(key: &str, text: &str) -> u128 {
+    let hash = foldhash::quality::FixedState::default().hash_one((key, text));
+    1 << (hash % 128) | 1 << ((hash >> 8) % 128) | 1 << ((hash >> 16) % 128)
+}
+
+/// A value that changes if the filter's hash function does, which would void saved filters.
+pub(super) fn filter_version() -> u128 {
+    filter_bits("type", "Note")
+        ^ filter_bits("a much longer key", "and a much longer text than that")
+}
+
+/// Packs items back to back. One allocation a page keeps memory small and restarts quick.
+pub(super) fn pack<T: Serialize>(items: impl IntoIterator<Item = T>) -> Bytes {
+    let append = |bytes, item: T| postcard::to_extend(&item, bytes).expect("a Vec takes any write");
+    items.into_iter().fold(Vec::new(), append).into_boxed_slice().into()
+}
+
+/// The items that [`pack`] packed.
+pub(super) struct Unpacked<'a, T>(&'a [u8], PhantomData<T>);
+
+impl<'a, T> Unpacked<'a, T> {
+    pub fn new(packed: &'a [u8]) -> Self {
+        Self(packed, PhantomData)
+    }
+}
+
+impl<'a, T: Deserialize<'a>> Iterator for Unpacked<'a, T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        let (item, rest) = postcard::take_from_bytes(self.0).ok()?;
+        self.0 = rest;
+        Some(item)
+    }
+}

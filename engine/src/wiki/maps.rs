@@ -1,0 +1,78 @@
+//! Maps: top-level folders, and the contracts in their descriptors.
+
+use std::sync::Arc;
+
+use cartographer_schemas::{Code, Failure};
+
+use super::{File, Problem, Shape, Wiki};
+
+/// A map's `_map.md`, or the older `_archive.md`.
+#[derive(Clone, Copy)]
+pub struct Descriptor<'a>(pub &'a Arc<File>);
+
+impl<'a> Descriptor<'a> {
+    /// `map` or `journal`.
+    pub fn kind(self) -> &'a str {
+        self.0.fields().get("kind").unwrap_or("map")
+    }
+
+    /// The items of a contract list. A lone scalar is no list.
+    pub fn list(self, key: &str) -> impl Iterator<Item = &'a str> {
+        let items = self.0.fields().under(key).filter(|field| field.shape == Shape::Item);
+        items.map(|field| field.text.trim()).filter(|text| !text.is_empty())
+    }
+
+    /// The types that the map allows, if it restricts them.
+    pub fn palette(self) -> Option<Vec<&'a str>> {
+        let is_strict = self.0.fields().get("ontology_mode") == Some("strict");
+        is_strict.then(|| self.list("concept_types").collect()).filter(|it: &Vec<_>| !it.is_empty())
+    }
+
+    /// The frontmatter keys that a concept of this type must have.
+    pub fn required_fields(self, kind: Option<&str>) -> Vec<&'a str> {
+        let by_type = kind.map(|kind| format!("required_fields.{kind}")).unwrap_or_default();
+        let mut keys: Vec<_> = self.list("required_fields").chain(self.list(&by_type)).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+}
+
+impl Wiki {
+    /// The descriptor of a map.
+    pub fn descriptor(&self, map: &str) -> Option<Descriptor<'_>> {
+        let find = |name| self.page(&format!("{map}/{name}"));
+        find("_map").or_else(|| find("_archive")).map(Descriptor)
+    }
+
+    /// The descriptor of the map that holds `id`.
+    pub fn descriptor_over(&self, id: &str) -> Option<Descriptor<'_>> {
+        self.descriptor(id.split_once('/')?.0)
+    }
+
+    /// Refuses a concept whose type its map does not allow, or whose map's contract is unreadable.
+    pub fn check_palette(&self, id: &str, kind: Option<&str>) -> Result<(), Failure> {
+        let Some(descriptor) = self.descriptor_over(id) else { return Ok(()) };
+        let path = descriptor.0.path();
+        let unreadable = match descriptor.0.page().and_then(|page| page.problem.as_ref()) {
+            Some(Problem::BadFrontmatter(error)) => Some(error.to_string()),
+            Some(Problem::NotUtf8(line)) => Some(format!("line {line} is not UTF-8")),
+            _ => None,
+        };
+        if let Some(cause) = unreadable {
+            let message = format!("the map's contract in {path} cannot be read: {cause}");
+            return Err(Failure::new(
+                Code::ContractViolation,
+                message,
+                "Fix that line by hand, then retry.",
+            ));
+        }
+        let kind = kind.unwrap_or_default();
+        let Some(allowed) = descriptor.palette().filter(|it| !it.contains(&kind)) else {
+            return Ok(());
+        };
+        let message = format!("type {kind:?} is not in the strict palette of {path}");
+        let action = format!("Use one of: {}.", allowed.join(", "));
+        Err(Failure::new(Code::ContractViolation, message, action).with("allowed_types", allowed))
+    }
+}

@@ -1,0 +1,57 @@
+//! The operation history.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::ids::Seq;
+
+/// One call, or one change that came from outside.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Operation {
+    /// Its completion's sequence number, which is the `seq` that a write returns.
+    pub seq: Seq,
+    /// Its attempt's sequence number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<Seq>,
+    /// When it completed, in RFC 3339.
+    pub at: String,
+    /// Who made it; `external` for a change from outside.
+    pub principal: String,
+    /// The OS user of a local caller.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// The client's name for itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
+    /// The connection that it came on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
+    /// The flight that it ran under.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flight: Option<String>,
+    /// How it arrived.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transport: Option<String>,
+    /// The tool, or the cause of a change from outside: `init`, `adoption`, `edit` or `pull`.
+    pub tool: String,
+    /// Whether the tool never changes the KB.
+    pub read_only: bool,
+    /// How it ended.
+    pub outcome: String,
+    /// A failure's code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    /// Microseconds from its attempt to its decision.
+    pub duration_us: u64,
+    /// Its identifier arguments.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub resources: BTreeMap<String, String>,
+    /// The files that it changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// A write's reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}

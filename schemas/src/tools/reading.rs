@@ -1,0 +1,172 @@
+//! Reading, listing and searching pages.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Cut;
+use crate::ids::Hash;
+
+/// Arguments of `concept_read`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct ConceptRead {
+    /// e.g. ops/dns
+    pub id: String,
+    /// One heading's text: "Setup" or "## Setup"
+    pub section: Option<String>,
+    /// Headings only
+    #[serde(default)]
+    pub outline: bool,
+    /// Lift the size guard
+    #[serde(default)]
+    pub full: bool,
+    /// Skip the body
+    #[serde(default)]
+    pub meta_only: bool,
+    /// Add the exact file
+    #[serde(default)]
+    pub with_content: bool,
+    #[serde(default)]
+    pub offset: usize,
+}
+
+/// What `concept_read` returns. Which keys appear depends on the arguments.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ConceptView {
+    /// The page's id.
+    pub id: String,
+    /// The `if_match` for a write to this page.
+    pub content_hash: Hash,
+    /// The frontmatter as YAML text; empty if there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frontmatter_raw: Option<String>,
+    /// The Markdown after the frontmatter, with LF line ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    /// The section asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
+    /// The `if_match` for a patch of that section.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub section_hash: Option<Hash>,
+    /// The section's text, or with `with_content` the exact file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    /// The headings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outline: Option<Vec<OutlineEntry>>,
+    /// The body's size, beside an outline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_bytes: Option<usize>,
+    /// Why an outline came in place of the body.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// Set when the outline (in headings) or the section (in bytes) was cut.
+    #[serde(flatten)]
+    pub cut: Option<Cut>,
+}
+
+/// One heading.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct OutlineEntry {
+    /// 1 to 6.
+    pub level: u8,
+    /// Its text.
+    pub title: String,
+    /// The size of its section.
+    pub bytes: usize,
+}
+
+/// Arguments of `concept_list`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ConceptList {
+    /// A map or id prefix
+    pub scope: String,
+    /// All of: key=value, key!=value
+    #[serde(rename = "where")]
+    pub predicates: Vec<String>,
+    /// Date or RFC 3339
+    pub timestamp_before: Option<String>,
+    /// Date or RFC 3339
+    pub timestamp_after: Option<String>,
+    pub limit: Option<usize>,
+    pub offset: usize,
+}
+
+/// What `concept_list` returns.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ConceptListing {
+    /// How many results this reply holds.
+    pub count: usize,
+    /// The concepts, by id.
+    pub results: Vec<ListedConcept>,
+    /// With a filter: the concepts in scope.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub examined: Option<usize>,
+    /// With a time filter: those that passed `where` and have no usable `timestamp`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped_timestamp: Option<usize>,
+    /// Set when there are more.
+    #[serde(flatten)]
+    pub cut: Option<Cut>,
+}
+
+/// One concept in a list.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ListedConcept {
+    /// Its id.
+    pub id: String,
+    /// The frontmatter's title, else the first H1, else the file name.
+    pub title: String,
+    /// Its type.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+}
+
+/// Arguments of `search`.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Search {
+    /// Plain text; no operators
+    pub query: String,
+    /// An id prefix
+    #[serde(default)]
+    pub scope: String,
+    pub limit: Option<usize>,
+    #[serde(default)]
+    pub offset: usize,
+}
+
+/// What `search` returns.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SearchResults {
+    /// The query.
+    pub query: String,
+    /// Always `keyword`.
+    pub mode: &'static str,
+    /// How many results this reply holds.
+    pub count: usize,
+    /// How many pages match.
+    pub total: usize,
+    /// The hits, by score and then id.
+    pub results: Vec<SearchHit>,
+    /// True when there are more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truncated: Option<bool>,
+    /// The `offset` that continues.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_offset: Option<usize>,
+}
+
+/// One page that matches.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SearchHit {
+    /// Its id.
+    pub id: String,
+    /// Higher is better.
+    pub score: f32,
+    /// Its title.
+    pub title: String,
+    /// About 200 characters of its body, around the match.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub snippet: String,
+}
