@@ -2,9 +2,11 @@
 
 pub mod audit;
 
+pub mod cache;
 pub mod git;
 
 pub mod search;
+pub mod tree;
 
 use cartographer_engine::log::{Cursor, Log};
 

@@ -109,7 +109,7 @@ impl Kb {
 
     fn resume(dir: TempDir, seed: u8) -> Self {
         let storage = Arc::new(FileStorage::new(dir.path().into(), dir.path().join("aside")));
-        let opened = Opened::check(storage, None, &[]).unwrap();
+        let opened = Opened::check(storage, None, &[], &|_| ()).unwrap();
         let writer = opened.resume(key(), [seed; 32], None, time(0)).unwrap();
         Self { dir, cache: tempdir().unwrap(), writer }
     }

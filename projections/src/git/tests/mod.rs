@@ -55,7 +55,7 @@ impl Kb {
         prepare(&root);
         let storage = Arc::new(FileStorage::new(log_dir, folder.path().join("aside")));
         let clock = "2020-02-03T04:05:06Z".parse().unwrap();
-        let opened = Opened::check(storage, None, &[]).unwrap();
+        let opened = Opened::check(storage, None, &[], &|_| ()).unwrap();
         let writer = opened.resume(SigningKey::from_bytes(&[1; 32]), [2; 32], None, clock).unwrap();
         let (checkout, projection) = start(&root, &writer);
         Self { _folder: folder, root, writer, checkout, projection, clock }
