@@ -1,2 +1,69 @@
-//! The command line.
-fn main() {}
+//! The `cartographer` command.
+
+mod commands;
+mod options;
+mod terminal;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A Markdown wiki for AI agents, over MCP, on a signed append-only log.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Why a command stopped.
+#[derive(Debug)]
+enum Stop {
+    /// It was used wrongly: exit 2.
+    Usage(String),
+    /// It failed: exit 1.
+    Failed(String),
+    /// It failed, and has said why: exit 1.
+    Reported,
+    /// Whoever read its output has gone, as `head` does.
+    Unread,
+}
+
+impl From<cartographer_server::Error> for Stop {
+    fn from(error: cartographer_server::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<cartographer_engine::log::LogError> for Stop {
+    fn from(error: cartographer_engine::log::LogError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Self::Unread
+        } else {
+            Self::Failed(error.to_string())
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::send_diagnostics_to_stderr();
+    let (status, message) = match cli.command.run() {
+        Ok(()) | Err(Stop::Unread) => return ExitCode::SUCCESS,
+        Err(Stop::Reported) => return ExitCode::FAILURE,
+        Err(Stop::Failed(message)) => (1, message),
+        Err(Stop::Usage(message)) => (2, message),
+    };
+    terminal::complain(&format!("error: {message}"));
+    ExitCode::from(status)
+}

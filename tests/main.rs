@@ -1,1 +1,18 @@
-//! Tests.
+//! The built binary, driven as users drive it. One executable keeps link time down.
+
+mod support;
+
+mod adoption;
+mod batches;
+mod calls;
+mod end_to_end;
+mod model;
+mod outside_changes;
+mod owners;
+mod pages;
+mod reading;
+mod recovery;
+mod registry;
+mod replay;
+mod search;
+mod verify;

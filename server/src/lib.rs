@@ -1,1 +1,17 @@
-//! A running Cartographer KB and its MCP tools.
+//! A running KB, its tools, and the ways to reach them.
+
+mod error;
+mod folder;
+mod home;
+mod kb;
+pub mod mcp;
+pub mod operator;
+mod owner;
+mod settings;
+pub mod tools;
+
+pub use error::Error;
+pub use folder::Folder;
+pub use kb::{Kb, Reply, Request, local_caller};
+pub use owner::Session;
+pub use settings::{Lifetime, Settings};

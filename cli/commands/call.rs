@@ -1,0 +1,80 @@
+use std::io::{self, IsTerminal, Read, Write};
+
+use cartographer_schemas::event::Transport;
+use cartographer_schemas::limits::REQUEST_BYTES_MAX;
+use cartographer_schemas::{Failure, Object};
+use cartographer_server::{Lifetime, Reply, Request, Session, Settings, local_caller};
+use serde_json::json;
+
+use crate::options::KbOptions;
+use crate::{Stop, terminal};
+
+/// Call any tool, through the KB's server if one is running
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tool's name
+    tool: String,
+    /// Its arguments as a JSON object, or `-` to read them from standard input
+    #[arg(value_name = "JSON", default_value = "{}")]
+    arguments: String,
+    #[command(flatten)]
+    kb: KbOptions,
+    /// Print JSON for text results and failures too
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<(), Stop> {
+    let arguments = read_arguments(args.arguments)?;
+    let mut out = io::stdout().lock();
+    match call(args.kb.settings()?, &args.tool, arguments)? {
+        Ok(Reply { text, sync }) => {
+            sync.inspect(|sync| terminal::complain(sync));
+            let is_json = text.starts_with(['{', '['])
+                && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+            let text = if args.json && !is_json { json!({"text": text}).to_string() } else { text };
+            // A pipe gets the exact bytes.
+            let shown = if out.is_terminal() { terminal::block(&text) } else { (&text).into() };
+            Ok(writeln!(out, "{}", shown.strip_suffix('\n').unwrap_or(&shown))?)
+        }
+        Err(failure) if args.json => {
+            terminal::print_json(&mut out, &failure).map(|()| Err(Stop::Reported))?
+        }
+        Err(failure) => {
+            terminal::complain(&failure.to_text());
+            Err(Stop::Reported)
+        }
+    }
+}
+
+/// Makes one call as the local user.
+pub fn call(
+    settings: Settings,
+    tool: &str,
+    arguments: Object,
+) -> Result<Result<Reply, Failure>, Stop> {
+    let session = Session::open(settings, Lifetime::Command)?;
+    let caller = local_caller(Transport::Cli, Some("cli".to_owned()));
+    let result = session.call(Request { caller, tool: tool.to_owned(), arguments, retry_id: None });
+    match (session.close(), &result) {
+        (Err(error), Err(_)) => return Err(error.into()),
+        (Err(error), Ok(_)) => terminal::complain(&format!("warning: {error}")),
+        (Ok(()), _) => {}
+    }
+    Ok(result)
+}
+
+fn read_arguments(mut json: String) -> Result<Object, Stop> {
+    if json == "-" {
+        json.clear();
+        io::stdin().take(REQUEST_BYTES_MAX as u64 + 1).read_to_string(&mut json)?;
+    }
+    if json.len() > REQUEST_BYTES_MAX {
+        return Err(Stop::Failed(format!(
+            "too_large: the arguments are over the limit of {REQUEST_BYTES_MAX} bytes"
+        )));
+    }
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| {
+        Stop::Usage(format!("invalid_argument: the arguments must be one JSON object: {error}"))
+    })
+}

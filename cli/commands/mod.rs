@@ -1,0 +1,41 @@
+//! One file per command.
+
+mod audit_verify;
+mod call;
+mod generate;
+mod log;
+mod replay;
+mod serve;
+
+use crate::Stop;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Serve(serve::Args),
+    Call(call::Args),
+    Log(log::Args),
+    Replay(replay::Args),
+    /// Check and prove the log
+    #[command(subcommand)]
+    Audit(Audit),
+    #[command(hide = true)]
+    Generate(generate::Args),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Audit {
+    Verify(audit_verify::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<(), Stop> {
+        match self {
+            Self::Serve(args) => serve::run(args),
+            Self::Call(args) => call::run(args),
+            Self::Log(args) => log::run(args),
+            Self::Replay(args) => replay::run(args),
+            Self::Audit(Audit::Verify(args)) => audit_verify::run(args),
+            Self::Generate(args) => generate::run(args),
+        }
+    }
+}

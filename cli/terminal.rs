@@ -1,0 +1,94 @@
+//! Output for people: colours, progress, and text that cannot steer the terminal.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use cartographer_server::operator::Progress;
+use indicatif::{ProgressBar, ProgressStyle};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub const DIM: Style = Style::new().dimmed();
+pub const BOLD: Style = Style::new().bold();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+/// Standard output belongs to results, or to MCP.
+pub fn send_diagnostics_to_stderr() {
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).without_time();
+    let ours = Targets::new().with_target("cartographer", Level::WARN);
+    tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(ours).init();
+}
+
+/// Standard output, with colours only where they are wanted.
+pub fn stdout() -> impl Write {
+    io::BufWriter::new(anstream::stdout())
+}
+
+/// Prints a value as one line of JSON.
+pub fn print_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
+    writeln!(out, "{}", serde_json::to_string(value)?)
+}
+
+/// Prints to standard error. There is nowhere to report that this failed.
+pub fn complain(text: &str) {
+    _ = writeln!(io::stderr(), "{}", block(text));
+}
+
+/// Someone's text as one line, with every control character spelled out.
+pub fn line(text: &str) -> Cow<'_, str> {
+    escaped(text, |_| false)
+}
+
+/// Like [`line`], but line feeds and tabs stay.
+pub fn block(text: &str) -> Cow<'_, str> {
+    escaped(text, |character| matches!(character, '\n' | '\t'))
+}
+
+fn escaped(text: &str, is_kept: impl Fn(char) -> bool) -> Cow<'_, str> {
+    let reorders = |it| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_escaped = |it: char| (it.is_control() || reorders(it)) && !is_kept(it);
+    if !text.contains(is_escaped) {
+        return text.into();
+    }
+    text.chars()
+        .map(|it| if is_escaped(it) { it.escape_default().to_string() } else { it.to_string() })
+        .collect()
+}
+
+/// A progress bar on standard error. It shows only on a terminal, and vanishes when dropped.
+pub struct Bar(ProgressBar);
+
+impl Bar {
+    pub fn new() -> Self {
+        Self(ProgressBar::no_length())
+    }
+}
+
+impl Progress for Bar {
+    fn begin(&self, stage: &str, total: u64) {
+        let template = if total == 0 { "{spinner} {msg}" } else { "{msg} {bar:40} {percent}%" };
+        self.0.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+        self.0.set_message(stage.to_owned());
+        self.0.set_length(total);
+        self.0.set_position(0);
+        if !self.0.is_hidden() {
+            self.0.enable_steady_tick(Duration::from_millis(100));
+        }
+    }
+
+    fn advance(&self, units: u64) {
+        self.0.inc(units);
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}

@@ -1,0 +1,159 @@
+//! A KB's folder: where Cartographer keeps what, and the lock that makes one process its owner.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cartographer_engine::log::{FileStorage, Storage, sync_dir};
+use cartographer_engine::wiki::{Page, markdown_stem};
+use cartographer_projections::tree::Tree;
+
+use crate::home::Home;
+use crate::{Error, Settings};
+
+const STATE_FOLDER: &str = ".cartographer";
+/// A folder that holds no other pages than these is empty.
+const BOILERPLATE_NAMES: [&str; 4] = ["readme", "license", "licence", "copying"];
+
+/// The paths of one KB.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    root: PathBuf,
+    state: PathBuf,
+}
+
+/// Proof of owning a KB. The system releases it when the process dies.
+pub struct Lock {
+    _held: File,
+    identity: (u64, u64),
+}
+
+impl Folder {
+    /// The KB that the settings name. With `init`, any folder will do, and a missing one is made.
+    pub fn locate(settings: &Settings) -> Result<Self, Error> {
+        let path = &settings.path;
+        if settings.init {
+            fs::create_dir_all(path).map_err(Error::at(path))?;
+        } else if !path.is_dir() {
+            return Err(Error::NotAKb(path.clone()));
+        }
+        let folder = Self::at(path.canonicalize().map_err(Error::at(path))?);
+        // An empty folder where a KB once was is more likely unmounted than new.
+        let is_fresh_clone = || {
+            let has_files = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some());
+            has_files && Home::find().is_ok_and(|home| home.head(&folder.root).is_some())
+        };
+        let is_kb =
+            settings.init || folder.has_log() || folder.has_standard_layout() || is_fresh_clone();
+        if is_kb { Ok(folder) } else { Err(Error::NotAKb(path.clone())) }
+    }
+
+    pub(crate) fn at(root: PathBuf) -> Self {
+        Self { state: root.join(STATE_FOLDER), root }
+    }
+
+    /// The same tree, with the log and the caches somewhere else.
+    pub(crate) fn with_state_in(&self, state: &Path) -> Self {
+        Self { root: self.root.clone(), state: state.to_owned() }
+    }
+
+    /// The KB's root, with every link resolved.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The KB's name, which is its folder's.
+    pub fn name(&self) -> String {
+        self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn log_dir(&self) -> PathBuf {
+        self.state.join("log")
+    }
+
+    /// Where bytes go that would otherwise be lost: torn tails, and displaced files.
+    pub fn aside_dir(&self) -> PathBuf {
+        self.state.join("set-aside")
+    }
+
+    /// A path in the folder of disposable state.
+    pub(crate) fn cache(&self, name: &str) -> PathBuf {
+        self.state.join("cache").join(name)
+    }
+
+    /// The file that says where the owner's socket lies.
+    pub(crate) fn owner_file(&self) -> PathBuf {
+        self.state.join("owner")
+    }
+
+    pub(crate) fn storage(&self) -> Arc<dyn Storage> {
+        Arc::new(FileStorage::new(self.log_dir(), self.aside_dir()))
+    }
+
+    pub(crate) fn tree(&self) -> Tree {
+        Tree::open(
+            self.root.clone(),
+            self.state.join("staging"),
+            self.aside_dir(),
+            self.cache("tree"),
+        )
+    }
+
+    pub(crate) fn has_log(&self) -> bool {
+        self.storage().segments().is_ok_and(|segments| !segments.is_empty())
+    }
+
+    /// Whether the folder is laid out as `--init` does it, rather than a vault with a `data` folder.
+    pub(crate) fn has_standard_layout(&self) -> bool {
+        let index = fs::read(self.root.join("data/index.md"));
+        let is_ours = |index: Vec<u8>| {
+            let page = Page::parse(&index);
+            page.kind.as_deref() == Some("Index") || self.root.join("data/log.md").is_file()
+        };
+        index.is_ok_and(is_ours)
+    }
+
+    /// Whether there is nothing to adopt, as far as the top level shows.
+    pub(crate) fn is_blank(&self) -> bool {
+        let is_content = |entry: fs::DirEntry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            !name.starts_with('.') && (is_own_page(&name) || entry.path().is_dir())
+        };
+        !self.has_log() && fs::read_dir(&self.root).is_ok_and(|it| !it.flatten().any(is_content))
+    }
+
+    /// Takes the lock, unless another process has it.
+    pub(crate) fn try_lock(&self) -> Result<Option<Lock>, Error> {
+        let dir = self.log_dir();
+        if !dir.is_dir() {
+            let make = || {
+                fs::create_dir_all(&dir)?;
+                [&self.state, &self.root].into_iter().try_for_each(|it| sync_dir(it))
+            };
+            make().map_err(Error::at(&dir))?;
+        }
+        let held = File::open(&dir).map_err(Error::at(&dir))?;
+        let stat = held.metadata().map_err(Error::at(&dir))?;
+        match held.try_lock() {
+            Ok(()) => Ok(Some(Lock { _held: held, identity: (stat.dev(), stat.ino()) })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(Error::at(&dir)(error)),
+        }
+    }
+
+    /// Tells this KB from every other on the machine, copies included.
+    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+        fs::metadata(self.log_dir()).ok().map(|stat| (stat.dev(), stat.ino()))
+    }
+
+    /// Whether the locked log is still the one in this folder.
+    pub(crate) fn is_held_by(&self, lock: &Lock) -> bool {
+        self.identity() == Some(lock.identity)
+    }
+}
+
+/// Whether a path is a page that someone wrote as part of a wiki.
+pub fn is_own_page(path: &str) -> bool {
+    markdown_stem(path).is_some_and(|stem| !BOILERPLATE_NAMES.contains(&&*stem.to_lowercase()))
+}

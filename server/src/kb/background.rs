@@ -1,0 +1,237 @@
+//! The threads of an open KB, and the order in which they stop.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use cartographer_engine::log::{Entry, Log};
+use cartographer_projections::audit::{AuditProjection, AuditSettings};
+use cartographer_projections::git::{Checkout, GitProjection};
+use cartographer_projections::{Projection, ProjectionError, cache};
+use cartographer_schemas::event::Event;
+use jiff::Timestamp;
+
+use super::Kb;
+use super::watch::Watch;
+use super::worker::{Run, Signal};
+use crate::folder::Folder;
+use crate::home::Home;
+use crate::{Error, Lifetime, Settings};
+
+/// Reads must be on disk within 100 ms.
+const SYNC_DELAY: Duration = Duration::from_millis(50);
+const FOLLOW_DELAY: Duration = Duration::from_millis(200);
+const UPKEEP_DELAY: Duration = Duration::from_secs(1);
+const WATCH_DELAY: Duration = Duration::from_millis(60);
+/// While calls arrive, a snapshot is saved only once it spares this many times its cost.
+const BUSY_SNAPSHOT_GAIN: u64 = 50;
+
+/// One signal per thread.
+#[derive(Default)]
+pub struct Signals {
+    pub sync: Signal,
+    pub upkeep: Signal,
+    pub watch: Arc<Signal>,
+    pub git: Signal,
+    pub search: Signal,
+    pub audit: Signal,
+}
+
+type Job = Box<dyn FnMut(&Kb, Run) -> Result<(), ProjectionError> + Send>;
+type SignalOf = fn(&Signals) -> &Signal;
+
+/// An open KB with its threads.
+pub struct Running {
+    /// The KB.
+    pub kb: Arc<Kb>,
+    /// Threads that append or sync. They stop first, so that the followers see every record.
+    writers: Vec<(SignalOf, JoinHandle<()>)>,
+    followers: Vec<(SignalOf, JoinHandle<()>)>,
+}
+
+impl Running {
+    /// Starts the threads.
+    pub fn start(kb: Kb) -> Self {
+        let kb = Arc::new(kb);
+        let spawn = |name: &'static str, signal: SignalOf, delay, mut job: Job| {
+            let kb = kb.clone();
+            signal(&kb.signals).wake();
+            let serve = move || signal(&kb.signals).serve(name, delay, |run| job(&kb, run));
+            (
+                signal,
+                thread::Builder::new()
+                    .name(name.to_owned())
+                    .spawn(serve)
+                    .expect("a thread can be started"),
+            )
+        };
+        let mut writers = vec![
+            spawn("log", |it| &it.sync, SYNC_DELAY, Box::new(sync)),
+            spawn("upkeep", |it| &it.upkeep, UPKEEP_DELAY, Box::new(upkeep)),
+        ];
+        let mut followers =
+            vec![spawn("search", |it| &it.search, FOLLOW_DELAY, Box::new(follow_search))];
+        if kb.lifetime == Lifetime::Server {
+            let mut watch = Watch::default();
+            writers.push(spawn(
+                "watch",
+                |it| &it.watch,
+                WATCH_DELAY,
+                Box::new(move |kb, run| watch.run(kb, run)),
+            ));
+        }
+        if kb.damaged.is_none() {
+            let open = |kb: &Kb| open_audit(&kb.folder, &kb.settings, &kb.home, kb.log());
+            followers.push(spawn(
+                "audit",
+                |it| &it.audit,
+                FOLLOW_DELAY,
+                follow(|it| &it.audit, open),
+            ));
+        }
+        if let Some(checkout) = kb.checkout.clone() {
+            let open = move |kb: &Kb| open_git(&kb.folder, checkout.clone(), kb.log());
+            followers.push(spawn("git", |it| &it.git, FOLLOW_DELAY, follow(|it| &it.git, open)));
+        }
+        Self { kb, writers, followers }
+    }
+
+    /// Drains the projections and records a clean stop. No call may be running.
+    pub fn stop(self) -> Result<(), Error> {
+        let kb = self.kb;
+        let stop_all = |threads: Vec<(SignalOf, JoinHandle<()>)>| {
+            threads.iter().for_each(|(signal, _)| signal(&kb.signals).stop());
+            threads.into_iter().for_each(|(_, thread)| _ = thread.join());
+        };
+        stop_all(self.writers);
+        let synced = kb.log_gap().and_then(|()| kb.writer.sync());
+        let is_tree_synced = thread::scope(|scope| {
+            scope.spawn(|| stop_all(self.followers));
+            kb.sync_tree().inspect_err(|error| tracing::warn!("tree: {error}")).is_ok()
+        });
+        synced?;
+        // Without a stop record, the next start places again whatever is missing.
+        if is_tree_synced {
+            kb.writer.append(Timestamp::now(), &Entry::new(Event::Stop {}))?;
+        }
+        kb.writer.seal()?;
+        let saved = kb.save_marks().and(kb.save_snapshot_if_worth(1));
+        _ = saved.inspect_err(|error| tracing::warn!("the next start may be slower: {error}"));
+        Ok(())
+    }
+}
+
+fn sync(kb: &Kb, _: Run) -> Result<(), ProjectionError> {
+    kb.writer.sync()?;
+    [&kb.signals.audit, &kb.signals.upkeep].into_iter().for_each(Signal::wake);
+    Ok(())
+}
+
+fn upkeep(kb: &Kb, run: Run) -> Result<(), ProjectionError> {
+    if run == Run::Last {
+        return Ok(());
+    }
+    kb.save_marks().and(kb.sync_tree())?;
+    kb.save_snapshot_if_worth(BUSY_SNAPSHOT_GAIN)
+}
+
+fn follow_search(kb: &Kb, run: Run) -> Result<(), ProjectionError> {
+    let is_wanted = kb.lifetime == Lifetime::Server && run == Run::Next;
+    if is_wanted || kb.search.lock().is_some() {
+        let (search, wiki) = (kb.search()?, kb.wiki());
+        if run == Run::Last { search.close(&wiki) } else { search.catch_up(&wiki) }?;
+        kb.signals
+            .search
+            .reached
+            .store(wiki.cursor().map_or(0, |it| it.head.seq), Ordering::Relaxed);
+    }
+    Ok(())
+}
+
+/// The job that keeps a projection caught up.
+fn follow<P: Projection + 'static>(
+    signal: SignalOf,
+    open: impl Fn(&Kb) -> Result<P, ProjectionError> + Send + 'static,
+) -> Job {
+    let mut opened = None;
+    Box::new(move |kb, run| {
+        let projection = match &mut opened {
+            Some(projection) => projection,
+            None => {
+                // At a first start the cores belong to the index that the first search waits for.
+                drop(kb.search.lock());
+                opened.insert(open(kb)?)
+            }
+        };
+        let target = kb.log().synced();
+        let caught_up = projection.catch_up(kb.log());
+        if run == Run::Last {
+            return projection.close().and(caught_up);
+        }
+        caught_up.map(|()| signal(&kb.signals).reached.store(target, Ordering::Relaxed))
+    })
+}
+
+/// Opens the git projection of a KB.
+pub fn open_git(
+    folder: &Folder,
+    checkout: Arc<Checkout>,
+    log: &Log,
+) -> Result<GitProjection, ProjectionError> {
+    Ok(GitProjection::open(checkout, &folder.cache("git"), log)?)
+}
+
+/// Opens the audit JSONL of a KB.
+pub fn open_audit(
+    folder: &Folder,
+    settings: &Settings,
+    home: &Home,
+    log: &Log,
+) -> Result<AuditProjection, ProjectionError> {
+    let audit = &settings.audit;
+    let file = AuditSettings {
+        path: audit.log.clone().unwrap_or_else(|| folder.cache("audit.jsonl")),
+        is_default: audit.log.is_none(),
+        archive_dir: audit.archive_dir.clone(),
+        max_segment_bytes: audit.max_segment_bytes,
+        retention_days: audit.retention_days,
+    };
+    AuditProjection::open(
+        file,
+        &folder.name(),
+        settings.signing_key(home)?,
+        &folder.cache("audit"),
+        log,
+    )
+}
+
+impl Kb {
+    /// Places what is still owed, makes the tree durable, and moves its cursor.
+    fn sync_tree(&self) -> Result<(), ProjectionError> {
+        let wiki = {
+            let _placing = self.placing.lock();
+            let wiki = self.wiki();
+            if self.tree.lag() > 0 {
+                self.check_not_emptied(&wiki)?;
+                self.note_placement(self.tree.place(&wiki, &wiki));
+            }
+            self.tree_error.lock().clone().map_or(Ok(wiki), Err)?
+        };
+        Ok(self.tree.sync(wiki.cursor())?)
+    }
+
+    /// Saves how far the log is on disk: outside the KB, and for the next start.
+    fn save_marks(&self) -> Result<(), ProjectionError> {
+        if self.damaged.is_some() || !self.folder.is_held_by(&self.lock) {
+            return Ok(());
+        }
+        if let Some(checkpoint) = self.writer.checkpoint()? {
+            cache::save(&self.folder.cache("checkpoint"), &checkpoint)?;
+        }
+        let is_configured = self.settings.audit.key_seed.is_some();
+        Ok(self.writer.durable().map_or(Ok(()), |cursor| {
+            self.home.save_head(self.folder.root(), cursor, is_configured)
+        })?)
+    }
+}

@@ -1,0 +1,116 @@
+//! A KB that this process owns: its log, its wiki, and the projections that follow them.
+
+mod background;
+mod call;
+mod lineage;
+mod observe;
+mod open;
+mod requests;
+mod saved;
+mod status;
+mod watch;
+mod worker;
+mod write;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use arc_swap::ArcSwap;
+use cartographer_engine::log::{Damage, Log, Writer};
+use cartographer_engine::wiki::Wiki;
+use cartographer_projections::git::Checkout;
+use cartographer_projections::search::Search;
+use cartographer_projections::tree::Tree;
+use cartographer_schemas::ids::Seq;
+use cartographer_schemas::{Code, Failure};
+use parking_lot::Mutex;
+
+pub use background::{Running, open_audit, open_git};
+pub use call::{Reply, Request, local_caller};
+pub use lineage::{Lineage, Standing};
+pub use saved::Restored;
+
+use crate::folder::{Folder, Lock};
+use crate::home::Home;
+use crate::{Lifetime, Settings};
+
+/// An open KB. Any number of threads may call it at once.
+///
+/// Locks are taken in the order `deciding`, `placing`, `unpublished`.
+pub struct Kb {
+    folder: Folder,
+    settings: Settings,
+    lifetime: Lifetime,
+    lock: Arc<Lock>,
+    home: Home,
+    writer: Writer,
+    tree: Tree,
+    /// Absent while commits are switched off or the log is damaged.
+    checkout: Option<Arc<Checkout>>,
+    /// What readers see: synced, and placed in the tree.
+    published: ArcSwap<Wiki>,
+    /// What writers see. Held to decide and append, never to sync.
+    deciding: Mutex<Deciding>,
+    /// Versions that wait for their sync, oldest first.
+    unpublished: Mutex<VecDeque<(Seq, Wiki)>>,
+    /// Held while the tree is brought up to date.
+    placing: Mutex<()>,
+    tree_error: Mutex<Option<String>>,
+    search: Mutex<Option<Arc<Search>>>,
+    signals: background::Signals,
+    /// Set when the real log is damaged, and reads are served from a scratch one.
+    damaged: Option<Damaged>,
+    /// What this start repaired.
+    recovered: Option<String>,
+    unlogged_reads: AtomicU64,
+}
+
+struct Deciding {
+    wiki: Wiki,
+    requests: requests::Requests,
+    /// What a start would have to redo since the saved snapshot.
+    unsaved: saved::Backlog,
+}
+
+struct Damaged {
+    damage: Damage,
+    _scratch: tempfile::TempDir,
+}
+
+impl Kb {
+    /// The latest version of the wiki. It never waits for a writer.
+    pub fn wiki(&self) -> Wiki {
+        Wiki::clone(&self.published.load())
+    }
+
+    /// The log, as far as it is synced.
+    pub fn log(&self) -> &Log {
+        self.writer.log()
+    }
+
+    /// The tree projection.
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// The search index, which is opened, or built, on first use.
+    pub fn search(&self) -> Result<Arc<Search>, Failure> {
+        let mut slot = self.search.lock();
+        if let Some(search) = &*slot {
+            return Ok(search.clone());
+        }
+        let search =
+            Search::open(&self.folder.cache("search"), &self.wiki()).map_err(index_failure)?;
+        Ok(slot.insert(Arc::new(search)).clone())
+    }
+}
+
+/// The failure of a read that needed an index.
+pub fn index_failure(error: impl std::fmt::Display) -> Failure {
+    Failure::new(
+        Code::Unavailable,
+        format!("an index cannot be used: {error}"),
+        "Check the disk, then retry.",
+    )
+}

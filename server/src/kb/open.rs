@@ -1,0 +1,152 @@
+//! Start-up: from a locked folder to a KB that takes calls.
+
+use std::fs;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use cartographer_engine::commands;
+use cartographer_engine::log::{Entry, LogError, Opened, Tail, Writer};
+use cartographer_engine::wiki::{Draft, Layout};
+use cartographer_projections::cache;
+use cartographer_projections::git::Checkout;
+use cartographer_schemas::config::AuditMode;
+use cartographer_schemas::event::{Cause, Event};
+use jiff::Timestamp;
+
+use super::{Damaged, Deciding, Kb, Lineage, Restored};
+use crate::folder::{Folder, Lock, is_own_page};
+use crate::home::{self, Home};
+use crate::{Error, Lifetime, Settings};
+
+const STANDARD_FOLDERS: [&str; 5] = ["data", "skills", "services", "agents", "hooks"];
+
+impl Kb {
+    /// Opens the KB, repairing what a crash left and logging what changed while nobody watched.
+    pub fn open(
+        folder: Folder,
+        lock: Arc<Lock>,
+        settings: Settings,
+        lifetime: Lifetime,
+    ) -> Result<Self, Error> {
+        let home = Home::find()?;
+        let checkpoint = cache::load(&folder.cache("checkpoint"));
+        let lineage = Lineage::trace(&folder, &home, checkpoint, &[], &|_| ())?;
+        let Some(damage) = lineage.opened.damage().cloned() else {
+            let recovered = describe_recovery(&lineage.opened);
+            let writer = lineage.resume(&folder, &home, &settings, lifetime)?;
+            return Self { recovered, ..Self::load(folder, lock, settings, lifetime, writer)? }
+                .start();
+        };
+        if settings.audit.mode == AuditMode::Required {
+            return Err(Error::Refused(LogError::Damaged(damage).into()));
+        }
+        tracing::error!(
+            "{damage}. Serving reads from the tree; run `cartographer recover` to write again"
+        );
+        let scratch = tempfile::tempdir().map_err(Error::at(&std::env::temp_dir()))?;
+        let folder = folder.with_state_in(scratch.path());
+        fs::create_dir(folder.log_dir()).map_err(Error::at(scratch.path()))?;
+        let opened = Opened::check(folder.storage(), None, &[], &|_| ())?;
+        let writer = opened.resume(home::new_key(), home::random(), None, Timestamp::now())?;
+        let settings = Settings { autocommit: false, audit: Default::default(), ..settings };
+        let damaged = Some(Damaged { damage, _scratch: scratch });
+        Self { damaged, ..Self::load(folder, lock, settings, lifetime, writer)? }.start()
+    }
+
+    fn load(
+        folder: Folder,
+        lock: Arc<Lock>,
+        settings: Settings,
+        lifetime: Lifetime,
+        writer: Writer,
+    ) -> Result<Self, Error> {
+        let tree = folder.tree();
+        let Restored { wiki, requests, unsaved } =
+            Restored::read(&folder, writer.log(), &writer.chain(), Some(&tree))?;
+        if settings.init && settings.autocommit {
+            Checkout::init(folder.root()).map_err(|error| Error::Projection(error.into()))?;
+        }
+        let checkout =
+            Some(Arc::new(Checkout::open(folder.root()))).filter(|_| settings.autocommit);
+        Ok(Self {
+            home: Home::find()?,
+            published: ArcSwap::from_pointee(wiki.clone()),
+            deciding: Deciding { wiki, requests, unsaved }.into(),
+            folder,
+            settings,
+            lifetime,
+            lock,
+            writer,
+            tree,
+            checkout,
+            unpublished: Default::default(),
+            placing: Default::default(),
+            tree_error: Default::default(),
+            search: Default::default(),
+            signals: Default::default(),
+            damaged: None,
+            recovered: None,
+            unlogged_reads: Default::default(),
+        })
+    }
+
+    fn start(self) -> Result<Self, Error> {
+        let program = format!("cartographer {}", env!("CARGO_PKG_VERSION"));
+        self.writer.append(Timestamp::now(), &Entry::new(Event::Start { program }))?;
+        let wiki = self.wiki();
+        if wiki.cursor().is_none() {
+            self.begin()?;
+        } else if let Err(failure) = self.check_not_emptied(&wiki) {
+            tracing::error!("{}", Error::Refused(failure));
+        } else {
+            self.note_placement(self.tree.recover(&wiki));
+            // Changes that cannot be logged now are found again by the watcher, or by a call.
+            _ = self.observe_folder("", &|_| ()).inspect_err(|failure| tracing::warn!("{failure}"));
+        }
+        if let Some(checkout) = &self.checkout {
+            checkout.check_filters(self.wiki().files().map(|file| file.path()));
+        }
+        Ok(self)
+    }
+
+    /// Gives a new log its first files: those that are there, or else the standard layout.
+    fn begin(&self) -> Result<(), Error> {
+        let mut deciding = self.deciding.lock();
+        let mut draft = Draft::new(deciding.wiki.clone(), Timestamp::now());
+        let is_standard = self.folder.has_standard_layout();
+        if !is_standard {
+            draft.set(Layout::ADOPTED_VALUE, Some("true".into()));
+        }
+        let paths = self.tree.scan(&draft, "", &|_| ());
+        if is_standard || paths.iter().any(|path| is_own_page(path)) {
+            return Ok(self.adopt(&mut deciding, draft, paths)?);
+        }
+        if self.damaged.is_some() {
+            return Ok(());
+        }
+        for name in STANDARD_FOLDERS {
+            let path = self.folder.root().join(name);
+            fs::create_dir_all(&path).map_err(Error::at(&path))?;
+        }
+        let mut draft = Draft::new(deciding.wiki.clone(), Timestamp::now());
+        commands::maps::init(&mut draft)?;
+        let seq = self.append_change(&mut deciding, Cause::Init, draft.finish())?;
+        drop(deciding);
+        self.publish(seq)?;
+        Ok(self.observe_folder("", &|_| ())?)
+    }
+}
+
+fn describe_recovery(opened: &Opened) -> Option<String> {
+    let chain = opened.scan.chain.as_ref()?;
+    let seq = chain.last.head.seq;
+    let text = match opened.scan.tail {
+        Tail::Clean if chain.is_stopped() => return None,
+        Tail::Clean => format!("recovered from an unclean stop after record {seq}"),
+        _ => {
+            format!("recovered from an unclean stop: a torn tail after record {seq} was set aside")
+        }
+    };
+    tracing::warn!("{text}");
+    Some(text)
+}

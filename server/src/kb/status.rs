@@ -1,0 +1,125 @@
+//! `kb_status`, and the sync block of a write.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+
+use cartographer_engine::queries::overview;
+use cartographer_engine::wiki::{Layout, Wiki};
+use cartographer_projections::git::GitError;
+use cartographer_schemas::tools::status::{KbStatus, LogStatus, ProjectionStatus, Replication};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Kb;
+use super::worker::Signal;
+
+const LEFT_ALONE_MAX: usize = 50;
+
+impl Kb {
+    /// The state of the wiki, the log and the projections. Nothing here reads the disk at length.
+    pub fn status(&self, wiki: &Wiki, now: Timestamp) -> KbStatus {
+        let left_alone = self.tree.surprises().into_iter().take(LEFT_ALONE_MAX);
+        let log = self.log_status();
+        KbStatus {
+            kb: self.folder.name(),
+            layout: if wiki.layout() == Layout::Standard { "standard" } else { "adopted" },
+            counts: overview::counts(wiki, now),
+            replication: self.replication(),
+            projections: self.projections(wiki),
+            left_alone: left_alone.map(|(path, why)| (path, why.to_string())).collect(),
+            warnings: self.warnings(&log),
+            log,
+        }
+    }
+
+    fn log_status(&self) -> LogStatus {
+        let chain = Some(self.writer.chain()).filter(|_| self.damaged.is_none());
+        let breaks = chain.iter().flat_map(|chain| chain.open_breaks());
+        LogStatus {
+            id: chain.as_ref().map(|chain| chain.last.head.log_id),
+            seq: self.damaged.as_ref().map_or(self.log().synced(), |it| it.damage.seq - 1),
+            public_key: chain.as_ref().map(|chain| chain.key()),
+            breaks: breaks.map(|it| format!("{} at record {}", it.cause, it.seq)).collect(),
+            damage: self.damaged.as_ref().map(|it| it.damage.to_string()),
+            recovered: self.recovered.clone(),
+        }
+    }
+
+    fn warnings(&self, log: &LogStatus) -> Vec<String> {
+        let unlogged = self.unlogged_reads.load(Ordering::Relaxed);
+        let warnings = [
+            log.damage.as_ref().map(|_| {
+                "the log is damaged, so writes fail until `cartographer recover`".to_owned()
+            }),
+            log.breaks
+                .first()
+                .map(|_| "the log has a break; `cartographer recover` acknowledges it".to_owned()),
+            self.check_observable()
+                .err()
+                .map(|failure| format!("{}. {}", failure.message, failure.action)),
+            (unlogged > 0).then(|| {
+                format!("{unlogged} read(s) were served while the log could not be written")
+            }),
+            self.signals.sync.error(|error| Some(error.to_string())),
+        ];
+        warnings.into_iter().flatten().collect()
+    }
+
+    fn projections(&self, wiki: &Wiki) -> BTreeMap<&'static str, ProjectionStatus> {
+        let status = |signal: &Signal, target, off: Option<String>| ProjectionStatus {
+            lag: if off.is_some() { 0 } else { signal.lag(target) },
+            error: signal.error(|error| Some(error.to_string())),
+            off,
+        };
+        let (last_change, last_record) =
+            (wiki.cursor().map_or(0, |it| it.head.seq), self.log().synced());
+        let damaged = self.damaged.as_ref().map(|_| "the log is damaged".to_owned());
+        let git_off = self
+            .checkout
+            .as_ref()
+            .map_or(Some("git.autocommit is off".to_owned()), |it| it.off_reason());
+        let tree = ProjectionStatus {
+            lag: self.tree.lag() as u64,
+            error: self.tree_error.lock().clone(),
+            off: None,
+        };
+        BTreeMap::from([
+            ("tree", tree),
+            ("git", status(&self.signals.git, last_change, damaged.clone().or(git_off))),
+            ("search", status(&self.signals.search, last_change, None)),
+            ("audit", status(&self.signals.audit, last_record, damaged)),
+        ])
+    }
+
+    fn replication(&self) -> Replication {
+        let checkout = self.checkout.as_deref();
+        let remote_url = checkout.and_then(|checkout| checkout.remote_url());
+        let error = self.commit_error();
+        Replication {
+            has_remote: remote_url.is_some(),
+            push_state: match (&error, &remote_url) {
+                (Some(_), _) => "failed",
+                (None, None) if checkout.is_some_and(|it| it.off_reason().is_none()) => "no_remote",
+                (None, _) => "disabled",
+            },
+            remote_url: remote_url.unwrap_or_default(),
+            push_last_error: error.unwrap_or_default(),
+            unpushed_commits: checkout.and_then(|checkout| checkout.unpushed_commits()),
+            git_workflow: "local",
+            git_profile: "local",
+            ..Replication::default()
+        }
+    }
+
+    /// Why commits are failing. Waiting for a person's git command is no failure.
+    fn commit_error(&self) -> Option<String> {
+        self.signals.git.error(|error| {
+            (!error.downcast_ref().is_some_and(GitError::is_waiting)).then(|| error.to_string())
+        })
+    }
+
+    pub(super) fn sync_block(&self) -> Option<String> {
+        self.commit_error()
+            .map(|error| json!({"sync_state": "failed", "last_error": error}).to_string())
+    }
+}

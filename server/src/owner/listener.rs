@@ -1,0 +1,122 @@
+//! The owner's side: it opens the KB, and serves its own calls and the forwarded ones.
+
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::{fs, thread};
+
+use cartographer_schemas::Failure;
+use parking_lot::RwLock;
+
+use super::socket::{self, Connection, Message};
+use crate::folder::{Folder, Lock};
+use crate::kb::{Kb, Running};
+use crate::{Error, Lifetime, Reply, Request, Settings};
+
+/// This process's hold on a KB.
+pub struct Owner {
+    /// Set when start-up ends. Calls hold the read lock, so closing waits for them.
+    state: OnceLock<RwLock<State>>,
+    socket: PathBuf,
+}
+
+enum State {
+    Open(Running),
+    Failed(Error),
+    Closed,
+}
+
+impl Owner {
+    /// Listens at once, and opens the KB in the background. Calls wait for that.
+    pub fn start(
+        folder: Folder,
+        lock: Lock,
+        settings: Settings,
+        lifetime: Lifetime,
+    ) -> Result<Arc<Self>, Error> {
+        let (listener, socket) = socket::listen(&folder)?;
+        let owner = Arc::new(Self { state: OnceLock::new(), socket });
+        let this = owner.clone();
+        thread::spawn(move || {
+            let open = std::panic::AssertUnwindSafe(|| {
+                Kb::open(folder, Arc::new(lock), settings, lifetime)
+            });
+            let crashed = |_| {
+                Err(Error::unavailable("start-up crashed", "Report this with the messages above."))
+            };
+            let opened = std::panic::catch_unwind(open).unwrap_or_else(crashed);
+            let state = opened.map_or_else(State::Failed, |kb| State::Open(Running::start(kb)));
+            if matches!(this.state.get_or_init(|| state.into()).read().kb(), Some(Ok(_))) {
+                this.accept(&listener);
+            }
+        });
+        Ok(owner)
+    }
+
+    pub fn fails_to_start(&self) -> bool {
+        matches!(self.state.wait().read().kb(), Some(Err(_)))
+    }
+
+    /// Runs a call, or hands it back if the KB has been closed.
+    pub fn call(&self, request: Request) -> Result<Result<Reply, Failure>, Box<Request>> {
+        match self.state.wait().read().kb() {
+            Some(Ok(kb)) => Ok(kb.call(request)),
+            Some(Err(error)) => Ok(Err(error.to_failure())),
+            None => Err(request.into()),
+        }
+    }
+
+    /// Waits for running calls, stops the KB and releases the lock.
+    pub fn close(&self) -> Result<(), Error> {
+        let mut state = self.state.wait().write();
+        match std::mem::replace(&mut *state, State::Closed) {
+            State::Open(running) => {
+                // One last connection wakes the accepting thread, which then finds the KB closed.
+                _ = UnixStream::connect(&self.socket);
+                _ = fs::remove_file(&self.socket);
+                running.stop()
+            }
+            State::Failed(error) => Err(error),
+            State::Closed => Ok(()),
+        }
+    }
+
+    fn accept(self: &Arc<Self>, listener: &UnixListener) {
+        for stream in listener.incoming().flatten() {
+            if self.state.wait().read().kb().is_none() {
+                return;
+            }
+            let this = self.clone();
+            thread::spawn(move || this.serve(Connection::new(stream)));
+        }
+    }
+
+    /// Dropping the connection tells the forwarder to look for the next owner.
+    fn serve(&self, mut connection: Connection) {
+        while let Ok(line) = connection.receive() {
+            let result = match serde_json::from_str(&line) {
+                Ok(Message::Call(request)) => self.call(request).ok(),
+                Ok(Message::StepDown) => {
+                    self.close().map_err(|error| tracing::error!("{error}")).ok().and(None)
+                }
+                Err(error) => Some(Err(Failure::invalid(
+                    format!("the KB's owner cannot read this call: {error}"),
+                    "Nest the arguments less deeply, and run one version of Cartographer on a KB.",
+                ))),
+            };
+            if result.is_none_or(|result| connection.send(&result).is_err()) {
+                return;
+            }
+        }
+    }
+}
+
+impl State {
+    fn kb(&self) -> Option<Result<&Kb, &Error>> {
+        match self {
+            Self::Open(running) => Some(Ok(&running.kb)),
+            Self::Failed(error) => Some(Err(error)),
+            Self::Closed => None,
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Every tool's declaration. Descriptions are short: an agent pays for them in every session.
+
+mod governance;
+mod navigation;
+mod search;
+mod writing;
+
+use super::Tool;
+
+pub fn tools() -> Vec<Tool> {
+    [navigation::tools(), search::tools(), writing::tools(), governance::tools()]
+        .into_iter()
+        .flatten()
+        .collect()
+}

@@ -1,0 +1,54 @@
+//! Finding one's way, and reading.
+
+use cartographer_engine::access::Class;
+use cartographer_engine::queries::{list, overview, read};
+use cartographer_schemas::limits::READ_BYTES_MAX;
+use cartographer_schemas::tools::reading::ConceptRead;
+use cartographer_schemas::tools::{Listing, NoArguments, OffsetOnly, OrNote};
+
+use crate::tools::Tool;
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        Tool::read(
+            "atlas_overview",
+            Class::Collection,
+            "Start here: the root index, and each map with its size.",
+            |call, NoArguments {}| overview::atlas(&call.wiki),
+        ),
+        Tool::read(
+            "map_list",
+            Class::Collection,
+            "List maps and journals with their allowed types.",
+            |call, OffsetOnly { offset }| {
+                let maps = overview::maps(&call.wiki);
+                Ok(if maps.is_empty() {
+                    OrNote::Note(overview::NO_MAPS)
+                } else {
+                    OrNote::Json(Listing::new(maps, offset))
+                })
+            },
+        ),
+        Tool::read(
+            "concept_read",
+            Class::ExactConcept,
+            format!(
+                "Read a page or a section, with the hash that writes need. A body over {READ_BYTES_MAX} bytes gives its outline."
+            ),
+            |call, args: ConceptRead| {
+                let file = call.wiki.require(&args.id)?.clone();
+                call.note(&file);
+                read::concept(&call.wiki, &file, &args)
+            },
+        ),
+        Tool::read(
+            "concept_list",
+            Class::Collection,
+            format!(
+                "List concepts by id, filtered by frontmatter. Default limit {}.",
+                list::DEFAULT_LIMIT
+            ),
+            |call, args| list::concepts(&call.wiki, &args),
+        ),
+    ]
+}

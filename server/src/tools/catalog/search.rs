@@ -1,0 +1,52 @@
+//! Full-text search.
+
+use cartographer_engine::access::Class;
+use cartographer_engine::wiki::ids;
+use cartographer_projections::search::{Hit, Query};
+use cartographer_schemas::Failure;
+use cartographer_schemas::limits::QUERY_BYTES_MAX;
+use cartographer_schemas::tools::Cut;
+use cartographer_schemas::tools::reading::{Search, SearchHit, SearchResults};
+
+use crate::kb::index_failure;
+use crate::tools::{Reading, Tool};
+
+const DEFAULT_LIMIT: usize = 20;
+
+pub fn tools() -> Vec<Tool> {
+    vec![Tool::read(
+        "search",
+        Class::Collection,
+        format!(
+            "Find pages by words or substrings in any language, best first. Query up to {QUERY_BYTES_MAX} bytes; default limit {DEFAULT_LIMIT}."
+        ),
+        search,
+    )]
+}
+
+fn search(call: &mut Reading, args: Search) -> Result<SearchResults, Failure> {
+    if args.query.len() > QUERY_BYTES_MAX {
+        return Err(Failure::too_large("`query`", args.query.len(), QUERY_BYTES_MAX));
+    }
+    let (offset, limit) = (args.offset, args.limit.unwrap_or(DEFAULT_LIMIT));
+    let query =
+        Query { text: &args.query, scope: &ids::nfc(&args.scope), offset, limit, visible: None };
+    let found = call.kb.search()?.query(&call.wiki, &query).map_err(index_failure)?;
+    call.noted.hits = found.hits.iter().map(|hit| hit.file.id().to_owned()).collect();
+    let cut = Cut::at(offset.saturating_add(found.hits.len()), found.total);
+    let result = |Hit { file, score, snippet }| SearchHit {
+        id: file.id().to_owned(),
+        score,
+        title: file.title().to_owned(),
+        snippet,
+    };
+    Ok(SearchResults {
+        query: args.query,
+        mode: "keyword",
+        count: found.hits.len(),
+        total: found.total,
+        results: found.hits.into_iter().map(result).collect(),
+        truncated: cut.map(|cut| cut.truncated),
+        next_offset: cut.map(|cut| cut.next_offset),
+    })
+}

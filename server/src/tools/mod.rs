@@ -1,0 +1,179 @@
+//! The tool registry. Each tool is declared once, in `catalog`; listing, checking, calling and the
+//! generated reference all come from that declaration.
+
+mod arguments;
+mod catalog;
+pub mod reference;
+mod schema;
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use cartographer_engine::access::Class;
+use cartographer_engine::wiki::{Draft, File, Wiki, ids};
+use cartographer_schemas::config::Profile;
+use cartographer_schemas::event::{Caller, Summary};
+use cartographer_schemas::ids::Seq;
+use cartographer_schemas::tools::{Output, WriteOptions};
+use cartographer_schemas::{Code, Failure, Object};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::kb::Kb;
+
+static REGISTRY: LazyLock<Vec<Tool>> = LazyLock::new(catalog::tools);
+
+/// What a reading tool has at hand.
+pub struct Reading<'a> {
+    /// The KB, for its indexes.
+    pub kb: &'a Kb,
+    /// The one version that the whole call sees.
+    pub wiki: Wiki,
+    /// Who is calling.
+    pub caller: &'a Caller,
+    /// The time of the call.
+    pub now: Timestamp,
+    /// What the call's completion will say that it returned.
+    pub noted: &'a mut Summary,
+}
+
+impl Reading<'_> {
+    /// Puts on record which version of a file the caller was given.
+    pub fn note(&mut self, file: &File) {
+        self.noted.read.push((file.path().to_owned(), file.revision().seq));
+    }
+}
+
+/// What a writing tool has at hand.
+pub struct Writing<'a> {
+    /// The KB, for its indexes.
+    pub kb: &'a Kb,
+    /// The change, which is logged if the tool succeeds.
+    pub draft: Draft,
+    /// Who is calling.
+    pub caller: &'a Caller,
+    /// The writes that this one undoes.
+    pub reverted: Vec<Seq>,
+}
+
+pub(crate) type ReadHandler = dyn Fn(&mut Reading, &Value) -> Result<String, Failure> + Send + Sync;
+pub(crate) type WriteHandler = dyn Fn(&mut Writing, &Value) -> Result<Value, Failure> + Send + Sync;
+
+pub(crate) enum Handler {
+    Read(Box<ReadHandler>),
+    Write(Box<WriteHandler>),
+}
+
+/// One tool.
+pub struct Tool {
+    /// Its name.
+    pub name: &'static str,
+    /// What it does, with the limits that it enforces.
+    pub description: String,
+    /// What it addresses.
+    pub class: Class,
+    /// Whether read access is enough to call it.
+    pub is_read_only: bool,
+    /// Whether only the `full` profile lists it.
+    pub is_advanced: bool,
+    pub(crate) handler: Handler,
+    make_schema: fn() -> Object,
+    make_result_schema: fn() -> Option<schemars::Schema>,
+    schema: OnceLock<Arc<Object>>,
+}
+
+impl Tool {
+    /// Declares a tool that changes nothing.
+    pub fn read<A: DeserializeOwned + JsonSchema, R: Output>(
+        name: &'static str,
+        class: Class,
+        description: impl Into<String>,
+        run: impl Fn(&mut Reading, A) -> Result<R, Failure> + Send + Sync + 'static,
+    ) -> Self {
+        let handler = move |call: &mut Reading, arguments: &Value| {
+            Ok(run(call, parse(arguments)?)?.into_text())
+        };
+        Self::new::<A, R>(name, class, description.into(), Handler::Read(Box::new(handler)))
+    }
+
+    /// Declares a tool that edits a draft. It gains `reason`, `dry_run` and `request_id`.
+    pub fn write<A: DeserializeOwned + JsonSchema, R: Output>(
+        name: &'static str,
+        class: Class,
+        description: impl Into<String>,
+        run: impl Fn(&mut Writing, A) -> Result<R, Failure> + Send + Sync + 'static,
+    ) -> Self {
+        let handler = move |call: &mut Writing, arguments: &Value| {
+            Ok(run(call, parse(arguments)?)?.into_value())
+        };
+        Self::new::<A, R>(name, class, description.into(), Handler::Write(Box::new(handler)))
+    }
+
+    fn new<A: JsonSchema, R: Output>(
+        name: &'static str,
+        class: Class,
+        description: String,
+        handler: Handler,
+    ) -> Self {
+        let (is_read_only, schema) = (matches!(handler, Handler::Read(_)), OnceLock::new());
+        let (make_schema, make_result_schema) = (schema::flat::<A>, R::schema);
+        Self {
+            name,
+            description,
+            class,
+            is_read_only,
+            is_advanced: false,
+            handler,
+            make_schema,
+            make_result_schema,
+            schema,
+        }
+    }
+
+    /// Hides the tool from the `agent` profile.
+    pub fn advanced(self) -> Self {
+        Self { is_advanced: true, ..self }
+    }
+
+    /// The flat JSON Schema of the arguments.
+    pub fn schema(&self) -> &Arc<Object> {
+        self.schema.get_or_init(|| {
+            let mut schema = (self.make_schema)();
+            if matches!(self.handler, Handler::Write(_)) {
+                schema::inject(&mut schema, schema::flat::<WriteOptions>());
+            }
+            schema.into()
+        })
+    }
+
+    /// Refuses unknown and ill-typed arguments, and takes the others as they were meant.
+    pub(crate) fn check(&self, arguments: Object) -> Result<Value, Failure> {
+        arguments::check(self.schema(), arguments)
+    }
+}
+
+/// Reads checked arguments into their type.
+pub(crate) fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, Failure> {
+    A::deserialize(arguments)
+        .map_err(|error| Failure::invalid(error.to_string(), "See the tool's input schema."))
+}
+
+/// The tools that a profile lists.
+pub fn listed(profile: Profile) -> impl Iterator<Item = &'static Tool> {
+    REGISTRY.iter().filter(move |tool| profile == Profile::Full || !tool.is_advanced)
+}
+
+/// The tool with this name, listed or not.
+pub fn find(name: &str) -> Option<&'static Tool> {
+    REGISTRY.iter().find(|tool| tool.name == name)
+}
+
+/// The failure for a name that is no tool's.
+pub(crate) fn unknown(name: &str) -> Failure {
+    let action = match ids::nearest(name, REGISTRY.iter().map(|tool| tool.name)).first() {
+        Some(nearest) => format!("Did you mean `{nearest}`?"),
+        None => "List the tools with tools/list.".to_owned(),
+    };
+    Failure::new(Code::UnknownTool, format!("there is no tool {name:?}"), action)
+}

@@ -1,0 +1,137 @@
+//! A bare MCP client on a child's pipes. It can send what no real client would.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+/// A running stdio server.
+pub struct Client {
+    pub child: Child,
+    output: BufReader<ChildStdout>,
+    last_id: u64,
+}
+
+impl Client {
+    /// Starts a server and shakes hands.
+    pub fn start(mut command: Command, name: &str) -> Self {
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let output = BufReader::with_capacity(64 << 10, child.stdout.take().unwrap());
+        let mut client = Self { child, output, last_id: 0 };
+        let info = json!({"name": name, "version": "1"});
+        client.request(
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info}),
+        );
+        client.send_line(br#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
+        client
+    }
+
+    pub fn send_line(&mut self, line: &[u8]) {
+        // A server that has died shows in the missing answer.
+        _ = self.child.stdin.as_mut().unwrap().write_all(&[line, b"\n"].concat());
+    }
+
+    /// The next line; empty once the server has gone.
+    pub fn receive_line(&mut self) -> String {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        line
+    }
+
+    #[track_caller]
+    pub fn receive(&mut self) -> Value {
+        serde_json::from_str(&self.receive_line()).expect("the server answers with JSON")
+    }
+
+    /// The line that makes a request, with an id of its own.
+    pub fn line_for(&mut self, method: &str, params: Value) -> String {
+        self.last_id += 1;
+        json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
+            .to_string()
+    }
+
+    /// Sends a tool call without waiting for its answer.
+    pub fn send(&mut self, tool: &str, arguments: Value) {
+        let line = self.line_for("tools/call", json!({"name": tool, "arguments": arguments}));
+        self.send_line(line.as_bytes());
+    }
+
+    /// The whole JSON-RPC response to a request.
+    #[track_caller]
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
+        let line = self.line_for(method, params);
+        self.send_line(line.as_bytes());
+        self.receive()
+    }
+
+    /// A tool's result: its JSON, or its text as a string; or else its structured failure.
+    #[track_caller]
+    pub fn try_call(&mut self, tool: &str, arguments: Value) -> Result<Value, Value> {
+        self.send(tool, arguments);
+        self.receive_result()
+    }
+
+    #[track_caller]
+    pub fn receive_result(&mut self) -> Result<Value, Value> {
+        let mut response = self.receive();
+        let text = response["result"]["content"][0]["text"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{response}"))
+            .to_owned();
+        if response["result"]["isError"] != true {
+            return Ok(serde_json::from_str(&text).unwrap_or(text.into()));
+        }
+        let failure = response["result"]["structuredContent"].take();
+        assert!(text.starts_with(&format!("{}: ", failure["code"].as_str().unwrap())), "{text}");
+        assert!(failure["action"].as_str().is_some_and(|action| !action.is_empty()), "{failure}");
+        Err(failure)
+    }
+
+    /// The result of a call that must succeed.
+    #[track_caller]
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        match self.try_call(tool, arguments) {
+            Ok(result) => result,
+            Err(failure) => panic!("{tool} failed: {failure}"),
+        }
+    }
+
+    /// The failure of a call that must be refused with `code`, changing nothing.
+    #[track_caller]
+    pub fn refused(&mut self, tool: &str, arguments: Value, code: &str) -> Value {
+        let failure = self.try_call(tool, arguments).expect_err("the call is refused");
+        assert_eq!(
+            (&failure["code"], &failure["operationPerformed"]),
+            (&json!(code), &json!(false)),
+            "{failure}"
+        );
+        failure
+    }
+
+    /// A page's `content_hash`.
+    #[track_caller]
+    pub fn hash(&mut self, id: &str) -> Value {
+        self.call("concept_read", json!({"id": id, "meta_only": true}))["content_hash"].take()
+    }
+
+    /// Closes the server's input, and waits for it to exit cleanly.
+    #[track_caller]
+    pub fn close(mut self) {
+        drop(self.child.stdin.take());
+        assert!(self.child.wait().unwrap().success());
+    }
+}
+
+/// Dropping a client is `kill -9`.
+impl Drop for Client {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}

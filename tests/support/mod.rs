@@ -1,0 +1,204 @@
+//! A scratch home with a KB in it, and the ways to reach that KB.
+
+mod client;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub use client::Client;
+
+/// A home, a runtime folder and a KB that nothing else uses.
+pub struct Sandbox {
+    dir: TempDir,
+    pub kb: PathBuf,
+}
+
+/// How a command ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir(dir.path().join("home")).unwrap();
+        Self { kb: dir.path().join("wiki"), dir }
+    }
+
+    /// A KB folder that holds these files before Cartographer first sees it.
+    pub fn with_files(files: &[(&str, &str)]) -> Self {
+        let sandbox = Self::new();
+        files.iter().for_each(|(path, text)| sandbox.write(path, text));
+        sandbox
+    }
+
+    /// A path beside the KB.
+    pub fn outside(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    /// A program that knows nothing of this machine's user or git configuration.
+    pub fn isolated(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.env("HOME", self.outside("home")).env("XDG_RUNTIME_DIR", self.outside("run"));
+        command.env("GIT_CONFIG_NOSYSTEM", "1").current_dir(self.dir.path());
+        command
+    }
+
+    /// `cartographer ARGS --kb KB`.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.isolated(env!("CARGO_BIN_EXE_cartographer"));
+        command.args(args).arg("--kb").arg(&self.kb);
+        command
+    }
+
+    /// Starts `serve --init` and shakes hands.
+    pub fn serve(&self) -> Client {
+        self.serve_as("test")
+    }
+
+    pub fn serve_as(&self, client_name: &str) -> Client {
+        Client::start(self.command(&["serve", "--init"]), client_name)
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args))
+    }
+
+    /// The output of a command that must succeed.
+    #[track_caller]
+    pub fn ok(&self, args: &[&str]) -> String {
+        self.run(args).success()
+    }
+
+    /// The lines of `log --json`, oldest first.
+    pub fn operations(&self) -> Vec<Value> {
+        self.ok(&["log", "--json"])
+            .lines()
+            .rev()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    /// Runs git in the KB as a person would.
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        let mut git = self.isolated("git");
+        git.current_dir(&self.kb).args([
+            "-c",
+            "user.name=person",
+            "-c",
+            "user.email=person@example.com",
+        ]);
+        Ran::of(git.args(args)).success()
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.kb.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.kb.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        self.kb.join(path).exists()
+    }
+
+    pub fn remove(&self, path: &str) {
+        let path = self.kb.join(path);
+        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.unwrap();
+    }
+
+    /// Every file that is not hidden, by path, with its bytes.
+    pub fn visible_files(&self) -> Vec<(String, Vec<u8>)> {
+        let mut files = files_in(&self.kb);
+        files.retain(|(path, _)| !path.split('/').any(|name| name.starts_with('.')));
+        files
+    }
+
+    /// The log's segments, in order.
+    pub fn segments(&self) -> Vec<PathBuf> {
+        let folder = self.kb.join(".cartographer/log");
+        files_in(&folder).into_iter().map(|(name, _)| folder.join(name)).collect()
+    }
+}
+
+/// Every file beneath `root`, by path, with its bytes.
+pub fn files_in(root: &Path) -> Vec<(String, Vec<u8>)> {
+    let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let (path, kind) = (entry.path(), entry.file_type().unwrap());
+            if kind.is_dir() {
+                folders.push(path);
+            } else if kind.is_file() {
+                files.push((
+                    path.strip_prefix(root).unwrap().to_string_lossy().into(),
+                    fs::read(&path).unwrap(),
+                ));
+            }
+        }
+    }
+    files.sort();
+    files
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert_eq!(self.status, 0, "{self:#?}");
+        self.stdout
+    }
+
+    /// Asserts exit status 1, and that the output says `words`.
+    #[track_caller]
+    pub fn fails_with(&self, words: &str) {
+        assert!(
+            self.status == 1 && (self.stdout.contains(words) || self.stderr.contains(words)),
+            "{words:?} in {self:#?}"
+        );
+    }
+}
+
+/// The arguments that create a `Note`.
+pub fn note(id: &str, body: &str) -> Value {
+    json!({"id": id, "frontmatter": {"type": "Note"}, "body": body})
+}
+
+/// The `id` of each of a result's `results`.
+pub fn ids(result: &Value) -> Vec<&str> {
+    result["results"].as_array().unwrap().iter().map(|item| item["id"].as_str().unwrap()).collect()
+}
+
+/// Waits for something that happens in the background. The limit only ends a test that would hang.
+#[track_caller]
+pub fn eventually(mut is_done: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_done() {
+        assert!(started.elapsed() < Duration::from_secs(30), "it never happened");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
