@@ -1,2 +1,56 @@
-//! Benchmarks.
-fn main() {}
+//! Times the release binary through stdio and the command line, and prints a Markdown table.
+
+mod floors;
+mod measure;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod wiki;
+mod workload;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+use measure::Table;
+use wiki::Generator;
+
+#[derive(Parser)]
+struct Options {
+    /// The sizes of wiki to time
+    #[arg(long, value_delimiter = ',', default_value = "1000,10000")]
+    pages: Vec<usize>,
+    /// Take the pages' text from this folder of Markdown, in place of generated text
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
+    /// Decides the generated text and every choice of page and query
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many maps the pages are spread over
+    #[arg(long, default_value_t = 20)]
+    maps: usize,
+    /// Also time this filesystem MCP server, such as npm's `mcp-server-filesystem`
+    #[arg(long, value_name = "PROGRAM")]
+    peer: Option<String>,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let options = Options::parse();
+    for &pages in &options.pages {
+        let mut generator =
+            Generator::new(options.seed, pages, options.maps, options.from.as_deref());
+        let sandbox = support::Sandbox::new();
+        let bytes = generator.fill(&sandbox);
+        println!("\n### {pages} pages, {} MB\n", bytes / 1_000_000);
+        let table = Table::start(&sandbox);
+        floors::disk(&sandbox, &table);
+        workload::run(&sandbox, &mut generator, &table);
+        options
+            .peer
+            .iter()
+            .for_each(|program| floors::peer(program, &sandbox, &mut generator, &table));
+    }
+}
