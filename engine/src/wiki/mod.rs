@@ -9,6 +9,7 @@ mod fold;
 pub mod ids;
 pub mod journal;
 mod layout;
+pub mod links;
 mod maps;
 mod page;
 mod saved;
@@ -32,6 +33,7 @@ pub use fields::{Field, Fields, Shape};
 pub use file::{File, Revision, Source};
 pub use fold::Fold;
 pub use layout::{Layout, Role, folder_of, markdown_stem};
+pub use links::{Links, Target};
 pub use maps::Descriptor;
 pub use page::{Page, PageLink, Problem};
 pub use spellings::{Spellings, fold_case};
@@ -66,6 +68,7 @@ struct Shared {
     log: Log,
     contents: Cache<u64, Bytes, ByLength>,
     census: Derived<Census>,
+    links: Derived<Links>,
     spellings: Derived<Spellings>,
 }
 
@@ -82,8 +85,8 @@ impl Wiki {
     /// The wiki before the first record of `log`.
     pub fn empty(log: Log) -> Self {
         let contents = Cache::with_weighter(64, CONTENT_CACHE_BYTES, ByLength);
-        let shared =
-            Shared { log, contents, census: Derived::default(), spellings: Derived::default() };
+        let (census, links, spellings) = Default::default();
+        let shared = Shared { log, contents, census, links, spellings };
         Self {
             cursor: None,
             layout: Layout::default(),
@@ -174,6 +177,11 @@ impl Wiki {
     /// Counts of this version's concepts.
     pub fn census(&self) -> Arc<Census> {
         self.shared.census.of(self)
+    }
+
+    /// This version's link graph.
+    pub fn links(&self) -> Arc<Links> {
+        self.shared.links.of(self)
     }
 
     /// This version's paths, looked up without regard to case or Unicode form.
