@@ -1,6 +1,7 @@
 //! The `cartographer` command.
 
 mod commands;
+mod filters;
 mod options;
 mod terminal;
 

@@ -5,6 +5,7 @@ use cartographer_schemas::tools::history::Operation;
 use cartographer_server::operator;
 
 use crate::Stop;
+use crate::filters::FilterOptions;
 use crate::options::KbOptions;
 use crate::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW};
 
@@ -19,12 +20,16 @@ pub struct Args {
     /// Print a line of JSON for each
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    filters: FilterOptions,
 }
 
 pub fn run(args: Args) -> Result<(), Stop> {
     let log = operator::read_log(&args.kb.settings()?)?;
+    let filter = args.filters.filter(&log)?;
     let operations = log
         .records_backwards()?
+        .filter(|record| !matches!(record.as_ref().map(|it| filter.matches(it)), Ok(Ok(false))))
         .filter_map(|record| record.and_then(|it| operations::describe(&it)).transpose());
     let mut out = terminal::stdout();
     for operation in operations.take(args.limit.unwrap_or(usize::MAX)) {

@@ -1,13 +1,24 @@
 //! Records as operations: what was called or changed, by whom, and how it ended.
 
-use cartographer_schemas::event::{Effect, Event, Outcome};
-use cartographer_schemas::tools::history::Operation;
+use std::mem::take;
 
-use crate::log::{LogError, Record};
+use cartographer_schemas::event::{Effect, Event, Outcome, Summary};
+use cartographer_schemas::tools::history::{Operation, VersionRead};
+
+use crate::log::{Kind, LogError, Record};
 use crate::wiki::Revision;
 
 /// Describes a completion or a change from outside; `None` for any other record.
 pub fn describe(record: &Record) -> Result<Option<Operation>, LogError> {
+    let Some((operation, _)) = outline(record)? else { return Ok(None) };
+    Ok(Some(Operation { at: record.at().to_string(), reason: record.reason()?, ..operation }))
+}
+
+/// Like [`describe`] without the time and the reason, and with the rest of the summary.
+pub fn outline(record: &Record) -> Result<Option<(Operation, Summary)>, LogError> {
+    if !matches!(record.kind(), Kind::Completion | Kind::Change) {
+        return Ok(None);
+    }
     let operation = match record.event()? {
         Some(Event::Completion(done)) => Operation {
             attempt: Some(done.attempt),
@@ -32,13 +43,15 @@ pub fn describe(record: &Record) -> Result<Option<Operation>, LogError> {
         },
         _ => return Ok(None),
     };
-    let summary = record.summary()?;
-    Ok(Some(Operation {
+    let mut summary = record.summary()?;
+    let operation = Operation {
         seq: record.seq(),
-        at: record.at().to_string(),
         paths: summary.effects.iter().flat_map(Effect::paths).map(str::to_owned).collect(),
-        resources: summary.resources,
-        reason: record.reason()?,
+        resources: take(&mut summary.resources),
+        read: summary.read.drain(..).map(|(path, seq)| VersionRead { path, seq }).collect(),
+        hits: take(&mut summary.hits),
+        reverted: take(&mut summary.reverted),
         ..operation
-    }))
+    };
+    Ok(Some((operation, summary)))
 }

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use cartographer_schemas::event::Effect;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::ids::nfc;
+use crate::log::{Log, LogError};
 
 const SERVICES: &str = "services/";
 const ARTIFACT_FOLDERS: [&str; 5] = ["skills/", "agents/", "hooks/", "mcp/", "templates/"];
@@ -54,6 +56,17 @@ impl Role {
 impl Layout {
     /// The state value that is set in an adopted folder.
     pub const ADOPTED_VALUE: &str = "adopted";
+
+    /// The layout of a log's wiki, which its first change settles.
+    pub fn of(log: &Log) -> Result<Self, LogError> {
+        let first =
+            log.records_after(None).find(|it| it.as_ref().map_or(true, |it| it.has_effects()));
+        let effects =
+            first.map(|record| record?.summary()).transpose()?.unwrap_or_default().effects;
+        let adopts =
+            |it: &Effect| matches!(it, Effect::Set { name, .. } if name == Self::ADOPTED_VALUE);
+        Ok(if effects.iter().any(adopts) { Self::Adopted } else { Self::Standard })
+    }
 
     /// The folder that holds the root index, with its final `/`.
     pub fn root(self) -> &'static str {

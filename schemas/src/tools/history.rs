@@ -3,9 +3,40 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ids::Seq;
+use crate::is_default;
+
+/// Selects operations. Every filter that is given must hold, and both ends of the time count.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Filters {
+    /// Seq, time or age (3d)
+    #[serde(skip_serializing_if = "is_default")]
+    pub since: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub until: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub principal: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub client: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub connection: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub flight: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool: Option<String>,
+    /// The id of a page that was named, read or changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub concept: Option<String>,
+    /// An outcome, or a failure's code.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outcome: Option<String>,
+    /// Leaves out the tools that only read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes: bool,
+}
 
 /// One call, or one change that came from outside.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -51,7 +82,28 @@ pub struct Operation {
     /// The files that it changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// The versions that a read returned.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub read: Vec<VersionRead>,
+    /// The ids that a search returned.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hits: Vec<String>,
+    /// The writes that it undid.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reverted: Vec<Seq>,
+    /// How many items were cut from these lists; `cartographer show` has them all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub omitted: usize,
     /// A write's reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+/// One version of a file that a caller was given.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct VersionRead {
+    /// The file.
+    pub path: String,
+    /// The write that made this version.
+    pub seq: Seq,
 }

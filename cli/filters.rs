@@ -1,0 +1,81 @@
+//! `FILTERS`: the options that select operations.
+
+use cartographer_engine::log::Log;
+use cartographer_engine::queries::filter::Filter;
+use cartographer_engine::wiki::Layout;
+use cartographer_schemas::tools::history::Filters;
+use jiff::Timestamp;
+
+use crate::Stop;
+
+/// Which operations. All that are given must hold.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterOptions {
+    /// From this point on: a sequence number, a date, an RFC 3339 time or an age (3d)
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Up to and including this point
+    #[arg(long, value_name = "WHEN")]
+    until: Option<String>,
+    /// By this principal; `external` for changes that came through no tool
+    #[arg(long, value_name = "NAME")]
+    principal: Option<String>,
+    /// Through the client that calls itself this
+    #[arg(long, value_name = "NAME")]
+    client: Option<String>,
+    /// On this connection
+    #[arg(long, value_name = "ID")]
+    connection: Option<String>,
+    /// Under this flight
+    #[arg(long, value_name = "NAME")]
+    flight: Option<String>,
+    /// Of this tool
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// That named, read or changed this page
+    #[arg(long, value_name = "ID")]
+    concept: Option<String>,
+    /// That ended so: success, application_error, unauthorized, …, or a failure's code
+    #[arg(long, value_name = "NAME")]
+    outcome: Option<String>,
+    /// Leave out reads
+    #[arg(long)]
+    writes: bool,
+}
+
+impl FilterOptions {
+    /// The filters as a tool takes them.
+    pub fn filters(&self) -> Filters {
+        let Self {
+            since,
+            until,
+            principal,
+            client,
+            connection,
+            flight,
+            tool,
+            concept,
+            outcome,
+            writes,
+        } = self.clone();
+        Filters {
+            since,
+            until,
+            principal,
+            client,
+            connection,
+            flight,
+            tool,
+            concept,
+            outcome,
+            writes,
+        }
+    }
+
+    /// The filter for the records of `log`.
+    pub fn filter(&self, log: &Log) -> Result<Filter, Stop> {
+        Filter::new(&self.filters(), Layout::of(log)?, Timestamp::now())
+            .map_err(|failure| Stop::Usage(format!("{}. {}", failure.message, failure.action)))
+    }
+}
