@@ -185,7 +185,9 @@ fn is_placeholder(secret: &str) -> bool {
     ];
     let letters = secret.to_ascii_lowercase().replace(['-', '_'], "");
     let distinct = secret.bytes().fold(0_u128, |seen, byte| seen | 1 << (byte & 0x7f)).count_ones();
+    let repeats = secret.as_bytes().windows(2).filter(|pair| pair[0] == pair[1]).count();
     distinct < 6
+        || repeats * 2 > secret.len()
         || !secret.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
         || WORDS.iter().any(|word| letters.contains(word))
 }

@@ -20,3 +20,14 @@ pub use frontmatter::{Frontmatter, FrontmatterError, Node};
 pub use hash::{content_hash, section_hash};
 pub use links::{Link, LinkStyle, Scan, anchor_key, frontmatter_links, has_anchor, scan};
 pub use sections::{Heading, find_section, headings};
+
+#[cfg(test)]
+mod tests {
+    mod credentials;
+    mod document;
+    mod edits;
+    mod frontmatter;
+    mod links;
+    mod properties;
+    mod sections;
+}

@@ -110,7 +110,8 @@ impl<'a> Builder<'a> {
         let mut children = Vec::new();
         let (node, style) = match event {
             Event::Scalar { value, style, tag, .. } => {
-                (scalar(value.into_owned(), style, tag.as_deref()), scalar_style(style))
+                let style = scalar_style(style);
+                (scalar(value.into_owned(), style, tag.as_deref()), style)
             }
             Event::Alias { anchor_id, .. } => (self.alias(anchor_id, &span, depth)?, Style::Alias),
             _ if depth > FRONTMATTER_DEPTH_MAX => return Err(error(&span, too_deep())),
@@ -238,10 +239,10 @@ pub fn check_depth(values: &Object) -> Result<(), Failure> {
     Err(failure.with("limit", FRONTMATTER_DEPTH_MAX))
 }
 
-fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Node {
+fn scalar(text: String, style: Style, tag: Option<&Tag>) -> Node {
     let is_text = match tag.and_then(Tag::core_suffix) {
         Some(kind) => kind == "str",
-        None => !matches!(style, ScalarStyle::Plain { .. }),
+        None => style != Style::Plain,
     };
     if !is_text && matches!(&*text, "" | "~" | "null" | "Null" | "NULL") {
         return Node::Null;
