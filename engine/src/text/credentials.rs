@@ -154,21 +154,24 @@ fn private_key(text: &str) -> Option<&str> {
             return has_material.then(|| text[..at].trim_end());
         }
         let word = run(rest, "+/=");
-        let is_cut_short =
-            rest[word.len()..].starts_with("...") || rest[word.len()..].starts_with('…');
-        let is_url = text[..at].ends_with('.');
-        if word.len() >= KEY_RUN_BYTES_MIN && !is_cut_short && !is_url && !is_placeholder(word) {
+        let is_last_line = has_material && word.ends_with('=') && text[last..at].trim().is_empty();
+        if is_last_line || is_key_material(text, at..at + word.len()) {
             (last, has_material) = (at + word.len(), true);
-        } else if has_material
-            && !word.is_empty()
-            && text[last..at].trim().is_empty()
-            && word.ends_with('=')
-        {
-            last = at + word.len();
         }
         at = text.ceil_char_boundary(at + word.len().max(1));
     }
     has_material.then(|| &text[..last])
+}
+
+/// Whether a run of base64 is a line of a key, and not a digest, a URL's path or a cut-off sample.
+fn is_key_material(text: &str, span: Range<usize>) -> bool {
+    let (before, word, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+    word.len() >= KEY_RUN_BYTES_MIN
+        && !word.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && !before.ends_with('.')
+        && !after.starts_with("...")
+        && !after.starts_with('…')
+        && !is_placeholder(word)
 }
 
 /// Whether a secret's place is held by words, or by too few characters to be random.

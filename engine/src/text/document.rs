@@ -95,7 +95,7 @@ impl<'a> Document<'a> {
         if !yaml.is_empty() && (!yaml.ends_with('\n') || old.ends_with('\n')) {
             yaml.push('\n');
         }
-        if yaml.lines().any(is_delimiter) {
+        if !fits_between_delimiters(&yaml) {
             let message = "the frontmatter holds a `---` line, which would end the block";
             let action = "Send the YAML alone, without the `---` lines around it.";
             return Err(Failure::new(Code::InvalidFrontmatter, message, action));
@@ -153,6 +153,11 @@ impl<'a> Document<'a> {
             }
         }
     }
+}
+
+/// Whether a block that is written with this text is read back as the same text.
+pub(super) fn fits_between_delimiters(yaml: &str) -> bool {
+    yaml.split_inclusive('\n').all(|line| line.ends_with('\n') && !is_delimiter(line))
 }
 
 fn is_delimiter(line: &str) -> bool {

@@ -9,6 +9,8 @@ use cartographer_schemas::{Code, Failure, Object};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::document::fits_between_delimiters;
+
 pub(super) use parse::{Parsed, Source, Style};
 
 /// The entries of a frontmatter block, in file order.
@@ -150,7 +152,7 @@ pub(super) fn rewrite(old: &Parsed, values: &Object, ending: &str) -> Result<Str
     parse::check_depth(values)?;
     let yaml = splice::splice(old, values, ending);
     match check(&yaml) {
-        Ok(written) if written.to_json() == *values => Ok(yaml),
+        Ok(written) if fits_between_delimiters(&yaml) && written.to_json() == *values => Ok(yaml),
         Err(failure) if failure.code == Code::TooLarge => Err(failure),
         _ => Err(Failure::new(
             Code::InvalidFrontmatter,

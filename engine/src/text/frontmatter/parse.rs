@@ -169,6 +169,9 @@ impl<'a> Builder<'a> {
         let (mut entries, mut lines) = (Vec::new(), Vec::new());
         while let Some((event, span)) = self.member(style)? {
             let (key, key_source) = match self.node(event, span, depth + 1)? {
+                (_, source) if source.span.is_empty() => {
+                    return Err(error(&span, "a key is missing"));
+                }
                 (Node::Scalar { text, .. }, source) => (text, source),
                 (Node::Null, source) => (self.yaml[source.span.clone()].to_owned(), source),
                 _ => return Err(error(&span, "a key must be text; quote a value like `{{x}}`")),

@@ -58,6 +58,7 @@ fn errors_name_the_line_in_the_file() {
         "type: Note\nb: *missing",
         "type: Note\nb: &loop [*loop]",
         "type: Note\nb: [open",
+        "type: Note\n: no key",
     ] {
         assert_eq!(parse(yaml).unwrap_err().line, 3, "{yaml}");
         assert_eq!(merge(&page(yaml), &json!({"a": 1})).unwrap_err().details["line"], 3);
