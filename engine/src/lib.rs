@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod commands;
+pub mod disk;
 pub mod log;
 pub mod queries;
 pub mod text;

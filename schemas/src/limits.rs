@@ -20,6 +20,8 @@ pub const ASSET_BYTES_MAX: usize = 1 << 20;
 pub const BATCH_OPERATIONS_MAX: usize = 50;
 /// The pages that one `concept_batch` writes or patches, added up.
 pub const BATCH_BYTES_MAX: usize = 512 << 10;
+/// Replacements in one patch. Each may cost a pass over the page.
+pub const EDITS_MAX: usize = 1000;
 /// Text that a read returns without being asked for `full`.
 pub const READ_BYTES_MAX: usize = 60_000;
 /// Segments in the id of a new concept under `data/`.

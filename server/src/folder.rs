@@ -5,11 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cartographer_engine::log::{FileStorage, Storage, sync_dir};
+use cartographer_engine::log::{FileStorage, Storage};
 use cartographer_engine::wiki::{Page, markdown_stem};
 use cartographer_projections::tree::Tree;
 
 use crate::home::Home;
+use crate::machine::{Machine, ThisMachine};
 use crate::{Error, Settings};
 
 const STATE_FOLDER: &str = ".cartographer";
@@ -17,8 +18,9 @@ const STATE_FOLDER: &str = ".cartographer";
 const BOILERPLATE_NAMES: [&str; 4] = ["readme", "license", "licence", "copying"];
 
 /// The paths of one KB.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Folder {
+    pub(crate) machine: Arc<dyn Machine>,
     root: PathBuf,
     state: PathBuf,
 }
@@ -50,12 +52,12 @@ impl Folder {
     }
 
     pub(crate) fn at(root: PathBuf) -> Self {
-        Self { state: root.join(STATE_FOLDER), root }
+        Self { machine: Arc::new(ThisMachine), state: root.join(STATE_FOLDER), root }
     }
 
     /// The same tree, with the log and the caches somewhere else.
     pub(crate) fn with_state_in(&self, state: &Path) -> Self {
-        Self { root: self.root.clone(), state: state.to_owned() }
+        Self { state: state.to_owned(), ..self.clone() }
     }
 
     /// The KB's root, with every link resolved.
@@ -88,11 +90,13 @@ impl Folder {
     }
 
     pub(crate) fn storage(&self) -> Arc<dyn Storage> {
-        Arc::new(FileStorage::new(self.log_dir(), self.aside_dir()))
+        let storage = FileStorage::new(self.log_dir(), self.aside_dir());
+        Arc::new(storage.on(self.machine.disk(), self.machine.segment_bytes()))
     }
 
     pub(crate) fn tree(&self) -> Tree {
         Tree::open(
+            self.machine.disk(),
             self.root.clone(),
             self.state.join("staging"),
             self.aside_dir(),
@@ -126,12 +130,8 @@ impl Folder {
     /// Takes the lock, unless another process has it.
     pub(crate) fn try_lock(&self) -> Result<Option<Lock>, Error> {
         let dir = self.log_dir();
-        if !dir.is_dir() {
-            let make = || {
-                fs::create_dir_all(&dir)?;
-                [&self.state, &self.root].into_iter().try_for_each(|it| sync_dir(it))
-            };
-            make().map_err(Error::at(&dir))?;
+        if !self.has_log() {
+            self.machine.disk().create_dirs_durably(&self.root, &dir).map_err(Error::at(&dir))?;
         }
         let held = File::open(&dir).map_err(Error::at(&dir))?;
         let stat = held.metadata().map_err(Error::at(&dir))?;

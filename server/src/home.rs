@@ -24,7 +24,7 @@ use crate::Error;
 
 /// The data directory.
 #[derive(Clone)]
-pub struct Home(PathBuf);
+pub struct Home(pub(crate) PathBuf);
 
 /// What is remembered of one KB.
 #[derive(Clone, Debug, Serialize, Deserialize)]

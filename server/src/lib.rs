@@ -4,10 +4,13 @@ mod error;
 mod folder;
 mod home;
 mod kb;
+mod machine;
 pub mod mcp;
 pub mod operator;
 mod owner;
 mod settings;
+#[cfg(test)]
+mod simulation;
 pub mod tools;
 
 pub use error::Error;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use cartographer_schemas::Failure;
+use cartographer_schemas::limits::EDITS_MAX;
 use cartographer_schemas::tools::pages::{ConceptPatch, Edits, Written};
+use cartographer_schemas::{Code, Failure};
 
 use super::pages::reject_new_frontmatter;
 use super::precondition;
@@ -66,6 +67,11 @@ fn checked_range(
 
 /// The replacements that the edit arguments stand for; none if they are all absent.
 pub(super) fn edit_list(args: &Edits) -> Result<Vec<Edit<'_>>, Failure> {
+    if args.edits.len() > EDITS_MAX {
+        let message = format!("a patch holds {EDITS_MAX} edits at most, not {}", args.edits.len());
+        return Err(Failure::new(Code::TooLarge, message, "Split it up, or use replace_all.")
+            .with("limit", EDITS_MAX));
+    }
     let new = args.new_string.as_deref();
     match (args.old_string.as_deref(), new) {
         (Some(_), _) if !args.edits.is_empty() => Err(Failure::invalid(

@@ -1,7 +1,7 @@
 //! Log storage in a folder, one file per segment.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,14 +12,18 @@ use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
 use super::{Position, Segment, Storage};
+use crate::disk::{Disk, RealDisk};
 
-/// Segments grow in zero-filled steps: syncing a file that keeps its size takes half as long.
-const PADDING_BYTES: u64 = 256 << 10;
-static ZEROS: [u8; PADDING_BYTES as usize] = [0; PADDING_BYTES as usize];
+/// A restart after a crash reads one segment.
+pub const SEGMENT_BYTES: u64 = 8 << 20;
+/// A segment grows in zero-filled steps: syncing a file that keeps its size takes half as long.
+const STEPS_PER_SEGMENT: u64 = 32;
 const OPEN_FILES_MAX: usize = 48;
 
 /// Segments named `<first sequence number, 20 digits>.seg` in one folder.
 pub struct FileStorage {
+    disk: Arc<dyn Disk>,
+    segment_bytes: u64,
     dir: PathBuf,
     aside_dir: PathBuf,
     readers: Cache<Seq, Arc<File>>,
@@ -36,7 +40,21 @@ struct Active {
 impl FileStorage {
     /// Keeps segments in `dir`, and cut bytes in `aside_dir`. Touches nothing until it is used.
     pub fn new(dir: PathBuf, aside_dir: PathBuf) -> Self {
-        Self { dir, aside_dir, readers: Cache::new(OPEN_FILES_MAX), active: Mutex::new(None) }
+        let (readers, active) = (Cache::new(OPEN_FILES_MAX), Mutex::new(None));
+        Self {
+            disk: Arc::new(RealDisk),
+            segment_bytes: SEGMENT_BYTES,
+            dir,
+            aside_dir,
+            readers,
+            active,
+        }
+    }
+
+    /// Writes through another disk, in segments of another size.
+    #[must_use]
+    pub fn on(self, disk: Arc<dyn Disk>, segment_bytes: u64) -> Self {
+        Self { disk, segment_bytes, ..self }
     }
 
     /// The name of a segment's file.
@@ -49,18 +67,25 @@ impl FileStorage {
     }
 
     fn activate(&self, first: Seq) -> io::Result<Active> {
-        let dir = File::open(&self.dir)?;
-        let file =
-            File::options().write(true).create(true).truncate(false).open(self.path(first))?;
+        let file = match File::options().write(true).open(self.path(first)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                self.disk.create(&self.path(first), 0o666)
+            }
+            file => file,
+        }?;
         let len = file.metadata()?.len();
         if len == 0 {
-            dir.sync_all()?;
+            self.disk.sync_path(&self.dir)?;
         }
         Ok(Active { first, file: Arc::new(file), len })
     }
 }
 
 impl Storage for FileStorage {
+    fn segment_bytes(&self) -> u64 {
+        self.segment_bytes
+    }
+
     fn segments(&self) -> io::Result<Vec<Segment>> {
         let entries = match fs::read_dir(&self.dir) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -107,16 +132,16 @@ impl Storage for FileStorage {
         };
         let end = at.offset + bytes.len() as u64;
         if end >= active.len {
-            let padded = (end + 1).next_multiple_of(PADDING_BYTES);
-            active.file.write_all_at(&ZEROS[..(padded - end) as usize], end)?;
+            let padded = (end + 1).next_multiple_of(self.segment_bytes / STEPS_PER_SEGMENT);
+            self.disk.write(&active.file, end, &vec![0; (padded - end) as usize])?;
             active.len = padded;
         }
-        active.file.write_all_at(bytes, at.offset)
+        self.disk.write(&active.file, at.offset, bytes)
     }
 
     fn sync(&self) -> io::Result<()> {
         let file = self.active.lock().as_ref().map(|active| active.file.clone());
-        file.map_or(Ok(()), |file| file.sync_data())
+        file.map_or(Ok(()), |file| self.disk.sync(&file))
     }
 
     fn cut(&self, at: Position) -> io::Result<()> {
@@ -126,13 +151,13 @@ impl Storage for FileStorage {
         for segment in self.segments()?.iter().rev().take_while(|it| it.first >= at.segment) {
             if segment.first == at.segment && at.offset > 0 {
                 let file = File::options().write(true).open(self.path(at.segment))?;
-                file.sync_data()?;
-                file.set_len(at.offset)?;
-                file.sync_data()?;
+                self.disk.sync(&file)?;
+                self.disk.truncate(&file, at.offset)?;
+                self.disk.sync(&file)?;
             } else {
                 self.readers.remove(&segment.first);
-                fs::remove_file(self.path(segment.first))?;
-                dir.sync_all()?;
+                self.disk.remove_file(&self.path(segment.first))?;
+                self.disk.sync(&dir)?;
             }
         }
         *active = None;
@@ -141,30 +166,27 @@ impl Storage for FileStorage {
 
     fn replace(&self, segment: Seq, bytes: &[u8]) -> io::Result<()> {
         let mut active = self.active.lock();
-        write_durably(&self.path(segment), bytes)?;
+        self.disk.write_durably(&self.path(segment), bytes)?;
         self.readers.remove(&segment);
         *active = None;
         Ok(())
     }
 
     fn set_aside(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        fs::create_dir_all(&self.aside_dir)?;
-        self.aside_dir.parent().map_or(Ok(()), sync_dir)?;
-        write_durably(&self.aside_dir.join(name), bytes)
+        self.disk.create_dirs_durably(
+            self.aside_dir.parent().unwrap_or(&self.aside_dir),
+            &self.aside_dir,
+        )?;
+        self.disk.write_durably(&self.aside_dir.join(name), bytes)
     }
 }
 
-/// Replaces a file so that a crash leaves the old bytes or the new ones.
+/// [`Disk::write_durably`] on the machine's own disk.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let staged = path.with_added_extension("new");
-    let mut file = File::create(&staged)?;
-    file.write_all(bytes)?;
-    file.sync_data()?;
-    fs::rename(staged, path)?;
-    path.parent().map_or(Ok(()), sync_dir)
+    <dyn Disk>::write_durably(&RealDisk, path, bytes)
 }
 
-/// Makes the names in a folder durable.
+/// Makes the names in a folder durable, on the machine's own disk.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
-    File::open(dir)?.sync_all()
+    <dyn Disk>::sync_path(&RealDisk, dir)
 }

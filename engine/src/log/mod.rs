@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub use chain::{Break, Chain, KeyEpoch};
 pub use envelope::Kind;
-pub use files::{FileStorage, sync_dir, write_durably};
+pub use files::{FileStorage, SEGMENT_BYTES, sync_dir, write_durably};
 pub use part::{Part, PartRef, Role};
 pub use reader::{Log, Records};
 pub use record::{Chained, Record};

@@ -23,6 +23,9 @@ pub struct Segment {
 ///
 /// A segment may end in zero bytes that nobody wrote; readers take them as its end.
 pub trait Storage: Send + Sync {
+    /// How far a segment should grow before the next one starts.
+    fn segment_bytes(&self) -> u64;
+
     /// Lists the segments in order.
     fn segments(&self) -> io::Result<Vec<Segment>>;
 

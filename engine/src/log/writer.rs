@@ -16,9 +16,6 @@ use super::{
     Chain, Chained, Checkpoint, Cursor, Log, LogError, Part, Position, Record, Role, frame,
 };
 
-/// A segment is sealed once it has grown this far. A restart after a crash reads one.
-const SEGMENT_BYTES: u64 = 8 << 20;
-
 /// A record before it has a place in the log.
 pub struct Entry {
     event: Event,
@@ -167,7 +164,7 @@ impl Writer {
     /// A new segment starts only once the one before is whole on disk.
     fn position_for(&self, chain: Option<&Chain>, seq: Seq) -> Result<Position, LogError> {
         match chain {
-            Some(chain) if chain.end.offset < SEGMENT_BYTES => Ok(chain.end),
+            Some(chain) if chain.end.offset < self.log.storage().segment_bytes() => Ok(chain.end),
             Some(chain) => {
                 self.or_fail(self.log.storage().cut(chain.end))?;
                 Ok(Position::start_of(seq))

@@ -53,7 +53,7 @@ impl Tree {
         }
     }
 
-    fn is_as_seen(&self, file: &File, stat: &Metadata) -> bool {
+    pub(super) fn is_as_seen(&self, file: &File, stat: &Metadata) -> bool {
         self.seen.read().get(file.path()) == Some(&Seen::new(file, stat))
     }
 
@@ -65,7 +65,7 @@ impl Tree {
         rigour: Rigour,
     ) -> Result<Option<Finding>, LogError> {
         let logged = wiki.file(path);
-        if self.owed.lock().contains_key(path) {
+        if self.yield_if_edited(wiki, path).is_err() || self.owes(path) {
             return Ok(None);
         }
         let leave = |why| {

@@ -3,6 +3,7 @@
 //! Nothing here overwrites or deletes bytes that the log does not hold. A file is placed by atomic
 //! exchange, and whatever it displaced is set aside unless it is a version that the log has.
 
+mod displaced;
 mod look;
 mod place;
 mod rules;
@@ -15,8 +16,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use cartographer_engine::disk::Disk;
 use cartographer_engine::log::{Cursor, Log};
-use cartographer_engine::wiki::{File, folder_of};
+use cartographer_engine::wiki::{File, Wiki, folder_of};
 use foldhash::HashMap;
 use imbl::OrdMap;
 use parking_lot::{Mutex, RwLock};
@@ -30,6 +32,7 @@ use crate::cache;
 
 /// The tree projection of one KB.
 pub struct Tree {
+    disk: Arc<dyn Disk>,
     root: PathBuf,
     /// Holds new files until they are whole, and displaced ones until they are recognised.
     staging: PathBuf,
@@ -40,11 +43,17 @@ pub struct Tree {
     seen: RwLock<HashMap<Arc<str>, Seen>>,
     has_unsaved_sightings: AtomicBool,
     /// Paths whose logged version may not be on disk, each with older ones that may be there.
-    owed: Mutex<BTreeMap<Arc<str>, Vec<Arc<File>>>>,
-    unsynced: Mutex<BTreeSet<Arc<str>>>,
+    owed: Mutex<Versions>,
+    /// Paths that were placed but not synced, likewise.
+    unsynced: Mutex<Versions>,
+    /// Files that were taken out of the tree, and are still to be recognised or set aside.
+    displaced: Mutex<Vec<displaced::Displaced>>,
     left_alone: Mutex<OrdMap<String, Exclusion>>,
     staged_count: AtomicU64,
 }
+
+/// Earlier versions of some paths.
+type Versions = BTreeMap<Arc<str>, Vec<Arc<File>>>;
 
 /// A file's metadata at a moment when it held a known version.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,10 +73,17 @@ impl Seen {
 
 impl Tree {
     /// The tree at `root`. `staging` and `aside` must be on its file system.
-    pub fn open(root: PathBuf, staging: PathBuf, aside: PathBuf, cache: PathBuf) -> Self {
+    pub fn open(
+        disk: Arc<dyn Disk>,
+        root: PathBuf,
+        staging: PathBuf,
+        aside: PathBuf,
+        cache: PathBuf,
+    ) -> Self {
         Self {
             rules: rules::IgnoreRules::new(root.clone()),
             seen: RwLock::new(cache::load(&cache.join("seen")).unwrap_or_default()),
+            disk,
             root,
             staging,
             aside,
@@ -75,6 +91,7 @@ impl Tree {
             has_unsaved_sightings: AtomicBool::new(false),
             owed: Mutex::default(),
             unsynced: Mutex::default(),
+            displaced: Mutex::default(),
             left_alone: Mutex::default(),
             staged_count: AtomicU64::new(0),
         }
@@ -86,26 +103,30 @@ impl Tree {
     }
 
     /// Makes the placed files durable, then moves the cursor to `placed`, which was read first.
-    pub fn sync(&self, placed: Option<Cursor>) -> io::Result<()> {
+    pub fn sync(&self, placed: &Wiki) -> Result<(), TreeError> {
+        self.dispose_displaced(placed)?;
         let paths = std::mem::take(&mut *self.unsynced.lock());
         if paths.is_empty() {
             return Ok(());
         }
-        self.sync_paths(&paths).inspect_err(|_| self.unsynced.lock().extend(paths))?;
-        placed.map_or(Ok(()), |cursor| cache::save(&self.cache.join("cursor"), &cursor))
+        // A second sync could report success with the bytes gone, so the files are written again.
+        let place_again =
+            |_: &io::Error| paths.iter().for_each(|(path, olds)| self.owe_after(path, olds.iter()));
+        let synced = self.sync_paths(paths.keys()).inspect_err(place_again);
+        let save = |cursor| cache::save(&self.cache.join("cursor"), &cursor);
+        synced.and_then(|()| placed.cursor().map_or(Ok(()), save)).map_err(TreeError::Sync)
     }
 
-    fn sync_paths(&self, paths: &BTreeSet<Arc<str>>) -> io::Result<()> {
+    fn sync_paths<'a>(&self, paths: impl ExactSizeIterator<Item = &'a Arc<str>>) -> io::Result<()> {
         // Each fsync commits the file system's journal, so many files are cheaper all at once.
         #[cfg(target_os = "linux")]
         if paths.len() > 64 {
             return Ok(rustix::fs::syncfs(fs::File::open(&self.root)?)?);
         }
-        let with_folders: BTreeSet<_> =
-            paths.iter().flat_map(|it| Path::new(&**it).ancestors()).collect();
+        let with_folders: BTreeSet<_> = paths.flat_map(|it| Path::new(&**it).ancestors()).collect();
         for path in with_folders {
             unless_missing(fs::File::open(self.root.join(path)))?
-                .map_or(Ok(()), |it| it.sync_all())?;
+                .map_or(Ok(()), |it| self.disk.sync(&it))?;
         }
         Ok(())
     }

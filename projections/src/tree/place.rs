@@ -1,23 +1,23 @@
 //! Brings files on disk to their logged versions.
 
 use std::fs::{self, Metadata};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use cartographer_engine::log::{LogError, sync_dir};
+use cartographer_engine::log::LogError;
 use cartographer_engine::wiki::{File, Layout, Wiki};
 use rayon::prelude::*;
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
-use super::look::read;
+use super::displaced::{Displaced, OnDisk, is_version_of};
 use super::{Exclusion, Tree, folder_of, is_executable, unless_missing};
 
-/// A power cut loses whole sectors of a file.
-const SECTOR_BYTES: usize = 512;
+/// Past this many displaced files, a write deals with them itself.
+const DISPLACED_FILES_MAX: usize = 4096;
 const PARALLEL_FILES_MIN: usize = 8;
 
 /// Why a file could not be placed. It stays owed.
@@ -29,6 +29,9 @@ pub enum TreeError {
     /// The way to it leads out of the KB.
     #[error("cannot place {0}: {1}")]
     Excluded(String, Exclusion),
+    /// What was placed could not be made durable.
+    #[error("cannot sync the placed files: {0}")]
+    Sync(io::Error),
     /// Its content could not be read.
     #[error(transparent)]
     Log(#[from] LogError),
@@ -46,7 +49,11 @@ pub struct Restored {
 impl Tree {
     /// Notes that `path` must be brought up to date, and that `old` may be what lies there.
     pub fn owe(&self, path: &str, old: Option<&Arc<File>>) {
-        self.owed.lock().entry(path.into()).or_default().extend(old.cloned());
+        self.owe_after(path, old.into_iter());
+    }
+
+    pub(super) fn owe_after<'a>(&self, path: &str, olds: impl Iterator<Item = &'a Arc<File>>) {
+        self.owed.lock().entry(path.into()).or_default().extend(olds.cloned());
     }
 
     /// Whether `path` is still to be brought up to date.
@@ -59,37 +66,41 @@ impl Tree {
         self.owed.lock().remove(path);
     }
 
-    /// Places the difference between two versions, and whatever an earlier call could not place.
+    /// Places the difference between two versions, and whatever is owed from earlier.
     pub fn place(&self, before: &Wiki, after: &Wiki) -> Result<(), TreeError> {
+        let overdue: Vec<_> = self.owed.lock().keys().cloned().collect();
+        let yielded = overdue.iter().try_for_each(|path| self.yield_if_edited(before, path));
         for (old, new) in after.files_changed_since(before) {
             old.or(new).into_iter().for_each(|file| self.owe(file.path(), old));
         }
-        self.settle(after).map(drop)
+        yielded?;
+        self.settle(after)?;
+        if self.displaced.lock().len() > DISPLACED_FILES_MAX {
+            self.dispose_displaced(after)?;
+        }
+        Ok(())
     }
 
     /// After a crash: places the owed files, except where a person has since edited them.
     pub fn recover(&self, wiki: &Wiki) -> Result<(), TreeError> {
-        let owed = self.owed.lock().clone();
-        let staged = fs::read_dir(&self.staging).into_iter().flatten().flatten();
-        for leftover in staged.map(|entry| entry.path()) {
-            let versions =
-                owed.iter().flat_map(|(path, olds)| wiki.file(path).into_iter().chain(olds));
-            self.dispose(wiki, &leftover, "unplaced", versions)?;
-        }
-        for (path, olds) in &owed {
-            let file = wiki.file(path);
-            let is_ours = match self.read_regular(&self.root.join(&**path)).map_err(io_at(path))? {
-                OnDisk::Nothing => true,
-                OnDisk::Other => false,
-                OnDisk::File(content, _) => {
-                    is_version_of(wiki, &content, file.into_iter().chain(olds.iter().rev()))?
-                }
-            };
-            if !is_ours || self.enter(folder_of(path)).is_err() {
-                self.forgive(path);
+        let tidied = self.dispose_leftovers(wiki);
+        self.place(wiki, wiki).and(tidied)
+    }
+
+    /// Stops owing a path where something lies that neither a write nor a crash put there.
+    pub(super) fn yield_if_edited(&self, wiki: &Wiki, path: &str) -> Result<(), TreeError> {
+        let Some(olds) = self.owed.lock().get(path).cloned() else { return Ok(()) };
+        let is_ours = match OnDisk::read(&self.root.join(path)).map_err(io_at(path))? {
+            OnDisk::Nothing => true,
+            OnDisk::Other => false,
+            OnDisk::File(content, _) => {
+                is_version_of(wiki, &content, wiki.file(path).into_iter().chain(olds.iter().rev()))?
             }
+        };
+        if !is_ours || self.enter(folder_of(path)).is_err() {
+            self.forgive(path);
         }
-        self.settle(wiki).map(drop)
+        Ok(())
     }
 
     /// Makes every logged file what the log says. Files that the log does not know stay.
@@ -98,14 +109,15 @@ impl Tree {
             self.enter(folder_of(&path)).map_err(|why| TreeError::Excluded(path.clone(), why))?;
             self.owe(&path, None);
         }
-        self.settle(wiki)
+        let written = self.lag();
+        self.settle(wiki)?;
+        Ok(Restored { written, set_aside: self.dispose_displaced(wiki)? })
     }
 
     /// The logged files whose bytes or mode differ on disk, or that are missing.
     pub fn differing(&self, wiki: &Wiki) -> Result<Vec<String>, TreeError> {
         let check = |file: &Arc<File>| {
-            let on_disk =
-                self.read_regular(&self.root.join(file.path())).map_err(io_at(file.path()))?;
+            let on_disk = OnDisk::read(&self.root.join(file.path())).map_err(io_at(file.path()))?;
             Ok(match on_disk {
                 OnDisk::File(content, stat)
                     if is_executable(&stat) == file.is_executable()
@@ -124,43 +136,53 @@ impl Tree {
             .collect()
     }
 
-    fn settle(&self, wiki: &Wiki) -> Result<Restored, TreeError> {
+    fn settle(&self, wiki: &Wiki) -> Result<(), TreeError> {
         let owed = self.owed.lock().clone();
         // Removals go first: a new file may need the name of a folder, or differ only by case.
         let (puts, removals): (Vec<_>, Vec<_>) =
-            owed.iter().partition(|(path, _)| wiki.file(path).is_some());
-        let settle = |(path, olds): (&Arc<str>, &Vec<Arc<File>>)| {
-            let displaced = match wiki.file(path) {
-                Some(file) => self.put(file, &wiki.content_uncached(file)?),
-                None => self.remove(wiki.layout(), path),
+            owed.into_iter().partition(|(path, _)| wiki.file(path).is_some());
+        let settle = |(path, mut versions): (Arc<str>, Vec<Arc<File>>)| {
+            let old = unless_missing(fs::symlink_metadata(self.root.join(&*path)))
+                .map_err(io_at(&path))?;
+            let is_surprise = old
+                .as_ref()
+                .is_some_and(|old| !versions.last().is_some_and(|it| self.is_as_seen(it, old)));
+            let staged = match wiki.file(&path) {
+                Some(file) => self.put(file, &wiki.content_uncached(file)?, old),
+                None => self.remove(wiki.layout(), &path),
             };
-            self.unsynced.lock().insert(path.clone());
-            let displaced = displaced.map_err(io_at(path))?;
-            let versions = olds.iter().rev().chain(wiki.file(path));
-            let aside = displaced.map(|it| self.dispose(wiki, &it, path, versions)).transpose()?;
-            self.forgive(path);
-            Ok(aside.flatten().map(|aside| (path.to_string(), aside)))
+            let staged = staged.map_err(io_at(&path))?;
+            self.unsynced.lock().entry(path.clone()).or_default().extend(versions.iter().cloned());
+            self.forgive(&path);
+            if is_surprise {
+                // If a power cut brought that file back, it would pass for an edit after this write.
+                _ = Path::new(&*path).ancestors().skip(1).try_for_each(|it| {
+                    unless_missing(self.disk.sync_path(&self.root.join(it))).map(drop)
+                });
+            }
+            versions.splice(..0, wiki.file(&path).cloned());
+            self.displaced.lock().extend(staged.map(|staged| Displaced { staged, path, versions }));
+            Ok(())
         };
-        let written = puts.len();
-        let mut results: Vec<Result<_, TreeError>> = removals.into_iter().map(settle).collect();
-        if written < PARALLEL_FILES_MIN {
-            results.extend(puts.into_iter().map(settle));
-        } else {
-            results.par_extend(puts.into_par_iter().map(settle));
-        }
-        let set_aside =
-            results.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
-        Ok(Restored { written, set_aside })
+        let removed = removals.into_iter().map(settle).fold(Ok(()), Result::and);
+        removed.and(match puts.len() < PARALLEL_FILES_MIN {
+            true => puts.into_iter().map(settle).fold(Ok(()), Result::and),
+            false => puts.into_par_iter().map(settle).reduce(|| Ok(()), Result::and),
+        })
     }
 
     /// Puts a file in place. Returns where the file that it displaced now lies.
-    fn put(&self, file: &File, content: &[u8]) -> io::Result<Option<PathBuf>> {
+    fn put(
+        &self,
+        file: &File,
+        content: &[u8],
+        old: Option<Metadata>,
+    ) -> io::Result<Option<PathBuf>> {
         let target = self.root.join(file.path());
-        let old = unless_missing(fs::symlink_metadata(&target))?;
         let staged =
             self.stage(content, file.is_executable(), old.as_ref().filter(|it| it.is_file()))?;
         let displaced = self.swap_in(&staged, &target, old.is_some());
-        let displaced = displaced.inspect_err(|_| _ = fs::remove_file(&staged))?;
+        let displaced = displaced.inspect_err(|_| _ = self.disk.remove_file(&staged))?;
         if let Ok(stat) = fs::symlink_metadata(&target)
             && stat.len() == content.len() as u64
         {
@@ -175,10 +197,9 @@ impl Tree {
         executable: bool,
         old: Option<&Metadata>,
     ) -> io::Result<PathBuf> {
-        let path = self.staged_name();
+        let path = self.staged_name()?;
         let mode = if executable { 0o777 } else { 0o666 };
-        let create = || fs::File::options().write(true).create_new(true).mode(mode).open(&path);
-        let mut file = in_folder(&self.staging, create)?;
+        let file = self.disk.create(&path, mode)?;
         // A page that its owner made private stays private.
         let permissions = old.map(|old| {
             let plain = old.mode() & 0o666;
@@ -188,9 +209,10 @@ impl Tree {
                 plain
             })
         });
-        let written =
-            permissions.map_or(Ok(()), |it| file.set_permissions(it)).and(file.write_all(content));
-        written.inspect_err(|_| _ = fs::remove_file(&path))?;
+        let written = permissions
+            .map_or(Ok(()), |it| file.set_permissions(it))
+            .and_then(|()| self.disk.write(&file, 0, content));
+        written.inspect_err(|_| _ = self.disk.remove_file(&path))?;
         Ok(path)
     }
 
@@ -202,8 +224,13 @@ impl Tree {
     ) -> io::Result<Option<PathBuf>> {
         let flags = if is_occupied { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
         let folder = target.parent().unwrap_or(&self.root);
-        let rename = || Ok(renameat_with(CWD, staged, CWD, target, flags)?);
-        match in_folder(folder, rename) {
+        let rename = |flags| match self.disk.rename(staged, target, flags) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                self.disk.create_dirs(folder).and_then(|()| self.disk.rename(staged, target, flags))
+            }
+            renamed => renamed,
+        };
+        match rename(flags) {
             Ok(()) => Ok(is_occupied.then(|| staged.to_owned())),
             // NFS and some container mounts lack these flags. There the old file leaves first.
             Err(error)
@@ -212,7 +239,7 @@ impl Tree {
                     .contains(&Errno::from_io_error(&error)) =>
             {
                 let displaced = self.take_away(target)?;
-                in_folder(folder, || fs::rename(staged, target)).map(|()| displaced)
+                rename(RenameFlags::empty()).map(|()| displaced)
             }
             Err(error) => Err(error),
         }
@@ -226,96 +253,32 @@ impl Tree {
         let kept_depth = usize::from(layout == Layout::Standard);
         let folders =
             Path::new(path).ancestors().skip(1).filter(|it| it.iter().count() > kept_depth);
-        _ = folders.map(|folder| self.root.join(folder)).try_for_each(fs::remove_dir);
+        _ = folders
+            .map(|folder| self.root.join(folder))
+            .try_for_each(|it| self.disk.remove_dir(&it));
         Ok(displaced)
     }
 
     fn take_away(&self, target: &Path) -> io::Result<Option<PathBuf>> {
-        let staged = self.staged_name();
-        let moved = unless_missing(in_folder(&self.staging, || fs::rename(target, &staged)))?;
+        let staged = self.staged_name()?;
+        let moved = unless_missing(self.disk.rename(target, &staged, RenameFlags::empty()))?;
         Ok(moved.map(|()| staged))
     }
 
-    /// Deletes a displaced file if the log has its bytes, and otherwise sets it aside.
-    fn dispose<'a>(
-        &self,
-        wiki: &Wiki,
-        displaced: &Path,
-        path: &str,
-        versions: impl Iterator<Item = &'a Arc<File>>,
-    ) -> Result<Option<PathBuf>, TreeError> {
-        if let OnDisk::File(content, _) = self.read_regular(displaced).map_err(io_at(path))?
-            && is_version_of(wiki, &content, versions)?
-        {
-            return fs::remove_file(displaced).map(|()| None).map_err(io_at(path));
+    /// A free name in the staging folder. Someone's edit may come to lie there, so it is durable.
+    fn staged_name(&self) -> io::Result<PathBuf> {
+        if self.staged_count.load(Ordering::Relaxed) == 0 || !self.staging.is_dir() {
+            self.disk
+                .create_dirs_durably(self.staging.parent().unwrap_or(&self.root), &self.staging)?;
         }
-        let seq = wiki.cursor().map_or(0, |cursor| cursor.head.seq);
-        let names = (1..).map(|copy| Path::new(&format!("tree-{seq}-{copy}")).join(path));
-        let name = names
-            .into_iter()
-            .find(|it| self.aside.join(it).symlink_metadata().is_err())
-            .unwrap_or_default();
-        let aside = self.aside.join(&name);
-        let folder = aside.parent().unwrap_or(&self.aside);
-        in_folder(folder, || fs::rename(displaced, &aside))
-            .and_then(|()| sync_dir(folder))
-            .map_err(io_at(path))?;
-        tracing::warn!(
-            "{path:?} held bytes that the log does not have; they are set aside as {name:?}"
-        );
-        Ok(Some(name))
-    }
-
-    fn read_regular(&self, path: &Path) -> io::Result<OnDisk> {
-        Ok(match unless_missing(fs::symlink_metadata(path))? {
-            None => OnDisk::Nothing,
-            Some(stat) if stat.is_file() => OnDisk::File(read(path, &stat)?, Box::new(stat)),
-            Some(_) => OnDisk::Other,
-        })
-    }
-
-    fn staged_name(&self) -> PathBuf {
-        let count = self.staged_count.fetch_add(1, Ordering::Relaxed);
-        self.staging.join(format!("{}-{count}", std::process::id()))
+        let name =
+            || self.staging.join(self.staged_count.fetch_add(1, Ordering::Relaxed).to_string());
+        Ok(std::iter::repeat_with(name)
+            .find(|name| name.symlink_metadata().is_err())
+            .unwrap_or_default())
     }
 }
 
-enum OnDisk {
-    Nothing,
-    File(bytes::Bytes, Box<Metadata>),
-    Other,
-}
-
-/// Whether `content` is one of `versions`, or what a crash leaves of one: cut at a sector, or
-/// with sectors of zeros.
-fn is_version_of<'a>(
-    wiki: &Wiki,
-    content: &[u8],
-    versions: impl Iterator<Item = &'a Arc<File>>,
-) -> Result<bool, LogError> {
-    for version in versions {
-        let version = wiki.content_uncached(version)?;
-        let mut sectors = content.chunks(SECTOR_BYTES).zip(version.chunks(SECTOR_BYTES));
-        let is_cut = content.len() < version.len() && content.len().is_multiple_of(SECTOR_BYTES);
-        if (is_cut || content.len() == version.len())
-            && sectors.all(|(ours, logged)| ours == logged || ours.iter().all(|&byte| byte == 0))
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// Runs `action`, making `folder` first if it turns out to be missing.
-fn in_folder<T>(folder: &Path, action: impl Fn() -> io::Result<T>) -> io::Result<T> {
-    match action() {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            fs::create_dir_all(folder).and_then(|()| action())
-        }
-        result => result,
-    }
-}
-
-fn io_at(path: &str) -> impl Fn(io::Error) -> TreeError {
+pub(super) fn io_at(path: &str) -> impl Fn(io::Error) -> TreeError {
     move |error| TreeError::Io(path.to_owned(), error)
 }

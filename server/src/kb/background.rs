@@ -5,12 +5,11 @@ use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use cartographer_engine::log::{Entry, Log};
+use cartographer_engine::log::Log;
 use cartographer_projections::audit::{AuditProjection, AuditSettings};
 use cartographer_projections::git::{Checkout, GitProjection};
-use cartographer_projections::{Projection, ProjectionError, cache};
-use cartographer_schemas::event::Event;
-use jiff::Timestamp;
+use cartographer_projections::{Projection, ProjectionError};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Kb;
 use super::watch::Watch;
@@ -70,8 +69,7 @@ impl Running {
             spawn("log", |it| &it.sync, SYNC_DELAY, Box::new(sync)),
             spawn("upkeep", |it| &it.upkeep, UPKEEP_DELAY, Box::new(upkeep)),
         ];
-        let mut followers =
-            vec![spawn("search", |it| &it.search, FOLLOW_DELAY, Box::new(follow_search))];
+        let mut followers = vec![spawn("search", |it| &it.search, FOLLOW_DELAY, follow_search())];
         if kb.lifetime == Lifetime::Server {
             let mut watch = Watch::default();
             writers.push(spawn(
@@ -105,20 +103,7 @@ impl Running {
             threads.into_iter().for_each(|(_, thread)| _ = thread.join());
         };
         stop_all(self.writers);
-        let synced = kb.log_gap().and_then(|()| kb.writer.sync());
-        let is_tree_synced = thread::scope(|scope| {
-            scope.spawn(|| stop_all(self.followers));
-            kb.sync_tree().inspect_err(|error| tracing::warn!("tree: {error}")).is_ok()
-        });
-        synced?;
-        // Without a stop record, the next start places again whatever is missing.
-        if is_tree_synced {
-            kb.writer.append(Timestamp::now(), &Entry::new(Event::Stop {}))?;
-        }
-        kb.writer.seal()?;
-        let saved = kb.save_marks().and(kb.save_snapshot_if_worth(1));
-        _ = saved.inspect_err(|error| tracing::warn!("the next start may be slower: {error}"));
-        Ok(())
+        kb.close(|| stop_all(self.followers))
     }
 }
 
@@ -129,24 +114,31 @@ fn sync(kb: &Kb, _: Run) -> Result<(), ProjectionError> {
 }
 
 fn upkeep(kb: &Kb, run: Run) -> Result<(), ProjectionError> {
-    if run == Run::Last {
-        return Ok(());
-    }
-    kb.save_marks().and(kb.sync_tree())?;
-    kb.save_snapshot_if_worth(BUSY_SNAPSHOT_GAIN)
+    if run == Run::Last { Ok(()) } else { kb.keep_up(BUSY_SNAPSHOT_GAIN) }
 }
 
-fn follow_search(kb: &Kb, run: Run) -> Result<(), ProjectionError> {
-    let is_wanted = kb.lifetime == Lifetime::Server && run == Run::Next;
-    if is_wanted || kb.search.lock().is_some() {
+/// Indexing gets one thread of its own. On the shared pool, calls would queue behind it.
+fn follow_search() -> Job {
+    let mut pool = None;
+    Box::new(move |kb, run| {
+        let is_wanted = kb.lifetime == Lifetime::Server && run == Run::Next;
+        if !is_wanted && kb.search.lock().is_none() {
+            return Ok(());
+        }
         let (search, wiki) = (kb.search()?, kb.wiki());
-        if run == Run::Last { search.close(&wiki) } else { search.catch_up(&wiki) }?;
+        match (run, &mut pool) {
+            (Run::Last, _) => search.close(&wiki)?,
+            (_, Some(pool)) => ThreadPool::install(pool, || search.catch_up(&wiki))?,
+            (_, None) => pool
+                .insert(ThreadPoolBuilder::new().num_threads(1).build()?)
+                .install(|| search.catch_up(&wiki))?,
+        }
         kb.signals
             .search
             .reached
             .store(wiki.cursor().map_or(0, |it| it.head.seq), Ordering::Relaxed);
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// The job that keeps a projection caught up.
@@ -204,34 +196,4 @@ pub fn open_audit(
         &folder.cache("audit"),
         log,
     )
-}
-
-impl Kb {
-    /// Places what is still owed, makes the tree durable, and moves its cursor.
-    fn sync_tree(&self) -> Result<(), ProjectionError> {
-        let wiki = {
-            let _placing = self.placing.lock();
-            let wiki = self.wiki();
-            if self.tree.lag() > 0 {
-                self.check_not_emptied(&wiki)?;
-                self.note_placement(self.tree.place(&wiki, &wiki));
-            }
-            self.tree_error.lock().clone().map_or(Ok(wiki), Err)?
-        };
-        Ok(self.tree.sync(wiki.cursor())?)
-    }
-
-    /// Saves how far the log is on disk: outside the KB, and for the next start.
-    fn save_marks(&self) -> Result<(), ProjectionError> {
-        if self.damaged.is_some() || !self.folder.is_held_by(&self.lock) {
-            return Ok(());
-        }
-        if let Some(checkpoint) = self.writer.checkpoint()? {
-            cache::save(&self.folder.cache("checkpoint"), &checkpoint)?;
-        }
-        let is_configured = self.settings.audit.key_seed.is_some();
-        Ok(self.writer.durable().map_or(Ok(()), |cursor| {
-            self.home.save_head(self.folder.root(), cursor, is_configured)
-        })?)
-    }
 }

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use cartographer_engine::log::{Entry, LogError, Role};
 use cartographer_engine::text::mask_credentials;
@@ -80,12 +79,12 @@ pub(super) struct Attempt {
     pub call: Call,
     pub seq: Seq,
     pub summary: Summary,
-    started: Instant,
+    started: Timestamp,
 }
 
 impl Attempt {
     /// The completion event for a result.
-    pub fn completion(&self, failure: Option<&Failure>) -> Event {
+    pub fn completion(&self, failure: Option<&Failure>, now: Timestamp) -> Event {
         let outcome = match failure.map(|failure| failure.code) {
             None => Outcome::Success,
             Some(Code::UnknownTool) => Outcome::UnknownTool,
@@ -93,8 +92,10 @@ impl Attempt {
             Some(Code::Internal | Code::Unavailable | Code::LogDamaged) => Outcome::InternalError,
             Some(_) => Outcome::ApplicationError,
         };
-        let (code, micros) =
-            (failure.map(|it| it.code.to_string()), self.started.elapsed().as_micros() as u64);
+        let (code, micros) = (
+            failure.map(|it| it.code.to_string()),
+            now.duration_since(self.started).as_micros().max(0) as u64,
+        );
         Event::Completion(Completion {
             call: self.call.clone(),
             attempt: self.seq,
@@ -137,7 +138,7 @@ impl Kb {
     }
 
     fn log_attempt(&self, call: Call, arguments: &Object) -> Result<Attempt, LogError> {
-        let started = Instant::now();
+        let started = self.now();
         self.log_gap()?;
         let resource = |key: &&str| {
             let value = arguments.get(*key)?.as_str().filter(|value| !value.is_empty())?;
@@ -152,14 +153,14 @@ impl Kb {
         let entry = Entry::new(Event::Attempt(call.clone()))
             .with(logged)
             .with_summary(&self.writer, &summary);
-        let seq = self.writer.append(Timestamp::now(), &entry)?.seq();
+        let seq = self.writer.append(self.now(), &entry)?.seq();
         Ok(Attempt { call, seq, summary, started })
     }
 
     /// Records the reads that were served while the log could not be written.
     pub(super) fn log_gap(&self) -> Result<(), LogError> {
         let calls = self.unlogged_reads.swap(0, Ordering::Relaxed);
-        let append = || self.writer.append(Timestamp::now(), &Entry::new(Event::Gap { calls }));
+        let append = || self.writer.append(self.now(), &Entry::new(Event::Gap { calls }));
         let result = if calls > 0 { append().map(drop) } else { Ok(()) };
         result.inspect_err(|_| _ = self.unlogged_reads.fetch_add(calls, Ordering::Relaxed))
     }
@@ -174,8 +175,7 @@ impl Kb {
     ) -> Result<Reply, Failure> {
         let arguments = tool.check(arguments)?;
         self.observe_named(&arguments);
-        let mut reading =
-            Reading { kb: self, wiki: self.wiki(), caller, now: Timestamp::now(), noted };
+        let mut reading = Reading { kb: self, wiki: self.wiki(), caller, now: self.now(), noted };
         let text = guarded(|| handler(&mut reading, &arguments))?;
         Ok(Reply { text, sync: None })
     }
@@ -189,10 +189,10 @@ impl Kb {
     ) -> Result<Reply, Failure> {
         let is_required = self.settings.audit.mode == AuditMode::Required;
         let logged = attempt.and_then(|attempt| {
-            let event = attempt.completion(result.as_ref().err());
+            let event = attempt.completion(result.as_ref().err(), self.now());
             let summary = Summary { resources: attempt.summary.resources, ..noted };
             let entry = Entry::new(event).with_summary(&self.writer, &summary);
-            let seq = self.writer.append(Timestamp::now(), &entry)?.seq();
+            let seq = self.writer.append(self.now(), &entry)?.seq();
             if is_required { self.writer.sync_through(seq) } else { Ok(()) }
         });
         self.signals.sync.wake();

@@ -7,10 +7,9 @@ use cartographer_engine::log::{Checkpoint, Entry, Log, LogError, Opened, Writer,
 use cartographer_schemas::config::AuditMode;
 use cartographer_schemas::event::{BreakCause, Event};
 use cartographer_schemas::ids::{Head, LogId, Seq};
-use jiff::Timestamp;
 
 use crate::folder::Folder;
-use crate::home::{self, Home, KnownHead};
+use crate::home::{Home, KnownHead};
 use crate::{Error, Lifetime, Settings};
 
 /// How the log in a folder relates to the ones seen before.
@@ -95,7 +94,7 @@ impl Lineage {
             let message = "the signing key would be kept inside the KB";
             return Err(Error::unavailable(message, "Set XDG_DATA_HOME to a folder outside it."));
         }
-        let (key, now) = (settings.signing_key(home)?, Timestamp::now());
+        let (key, now) = (settings.signing_key(home)?, folder.machine.now());
         let public_key = signing::public_key(&key);
         let logged_key = self.opened.scan.chain.as_ref().map_or(public_key, |chain| chain.key());
         let old_key = (logged_key != public_key).then(|| home.key_for(logged_key));
@@ -124,7 +123,7 @@ impl Lineage {
         let old_key = old_key.flatten().filter(|_| loss.is_none());
         let writer = self.opened.resume(
             old_key.clone().unwrap_or(key.clone()),
-            home::random(),
+            folder.machine.seed(),
             loss,
             now,
         )?;

@@ -8,6 +8,7 @@ mod open;
 mod requests;
 mod saved;
 mod status;
+mod upkeep;
 mod watch;
 mod worker;
 mod write;
@@ -24,6 +25,7 @@ use cartographer_projections::search::Search;
 use cartographer_projections::tree::Tree;
 use cartographer_schemas::ids::Seq;
 use cartographer_schemas::{Code, Failure};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 pub use background::{Running, open_audit, open_git};
@@ -87,6 +89,10 @@ impl Kb {
     /// The log, as far as it is synced.
     pub fn log(&self) -> &Log {
         self.writer.log()
+    }
+
+    fn now(&self) -> Timestamp {
+        self.folder.machine.now()
     }
 
     /// The tree projection.

@@ -12,7 +12,6 @@ use cartographer_projections::tree::{Finding, Rigour};
 use cartographer_schemas::event::Cause;
 use cartographer_schemas::ids::Seq;
 use cartographer_schemas::{Code, Failure};
-use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -107,7 +106,7 @@ impl Kb {
         // The disk can be compared with the log only once every logged write is placed.
         self.publish(Seq::MAX)?;
         let before = deciding.wiki.cursor();
-        let draft = Draft::new(deciding.wiki.clone(), Timestamp::now());
+        let draft = Draft::new(deciding.wiki.clone(), self.now());
         self.take_in(deciding, draft, paths, rigour, Cause::Edit)?;
         Ok(deciding.wiki.cursor() != before)
     }
@@ -134,7 +133,7 @@ impl Kb {
         let mut sightings = Vec::new();
         let logged = self.runs_of(paths).into_iter().try_for_each(|run| {
             let mut draft =
-                first.take().unwrap_or_else(|| Draft::new(deciding.wiki.clone(), Timestamp::now()));
+                first.take().unwrap_or_else(|| Draft::new(deciding.wiki.clone(), self.now()));
             let examined = self.examine(&draft, run, rigour)?;
             if examined.iter().any(|(_, finding, _)| matches!(finding, Finding::Removed)) {
                 self.check_not_emptied(&deciding.wiki)?;

@@ -11,11 +11,10 @@ use cartographer_projections::cache;
 use cartographer_projections::git::Checkout;
 use cartographer_schemas::config::AuditMode;
 use cartographer_schemas::event::{Cause, Event};
-use jiff::Timestamp;
 
 use super::{Damaged, Deciding, Kb, Lineage, Restored};
 use crate::folder::{Folder, Lock, is_own_page};
-use crate::home::{self, Home};
+use crate::home;
 use crate::{Error, Lifetime, Settings};
 
 const STANDARD_FOLDERS: [&str; 5] = ["data", "skills", "services", "agents", "hooks"];
@@ -28,7 +27,7 @@ impl Kb {
         settings: Settings,
         lifetime: Lifetime,
     ) -> Result<Self, Error> {
-        let home = Home::find()?;
+        let home = folder.machine.home()?;
         let checkpoint = cache::load(&folder.cache("checkpoint"));
         let lineage = Lineage::trace(&folder, &home, checkpoint, &[], &|_| ())?;
         let Some(damage) = lineage.opened.damage().cloned() else {
@@ -47,7 +46,7 @@ impl Kb {
         let folder = folder.with_state_in(scratch.path());
         fs::create_dir(folder.log_dir()).map_err(Error::at(scratch.path()))?;
         let opened = Opened::check(folder.storage(), None, &[], &|_| ())?;
-        let writer = opened.resume(home::new_key(), home::random(), None, Timestamp::now())?;
+        let writer = opened.resume(home::new_key(), home::random(), None, folder.machine.now())?;
         let settings = Settings { autocommit: false, audit: Default::default(), ..settings };
         let damaged = Some(Damaged { damage, _scratch: scratch });
         Self { damaged, ..Self::load(folder, lock, settings, lifetime, writer)? }.start()
@@ -69,7 +68,7 @@ impl Kb {
         let checkout =
             Some(Arc::new(Checkout::open(folder.root()))).filter(|_| settings.autocommit);
         Ok(Self {
-            home: Home::find()?,
+            home: folder.machine.home()?,
             published: ArcSwap::from_pointee(wiki.clone()),
             deciding: Deciding { wiki, requests, unsaved }.into(),
             folder,
@@ -92,7 +91,7 @@ impl Kb {
 
     fn start(self) -> Result<Self, Error> {
         let program = format!("cartographer {}", env!("CARGO_PKG_VERSION"));
-        self.writer.append(Timestamp::now(), &Entry::new(Event::Start { program }))?;
+        self.writer.append(self.now(), &Entry::new(Event::Start { program }))?;
         let wiki = self.wiki();
         if wiki.cursor().is_none() {
             self.begin()?;
@@ -112,7 +111,7 @@ impl Kb {
     /// Gives a new log its first files: those that are there, or else the standard layout.
     fn begin(&self) -> Result<(), Error> {
         let mut deciding = self.deciding.lock();
-        let mut draft = Draft::new(deciding.wiki.clone(), Timestamp::now());
+        let mut draft = Draft::new(deciding.wiki.clone(), self.now());
         let is_standard = self.folder.has_standard_layout();
         if !is_standard {
             draft.set(Layout::ADOPTED_VALUE, Some("true".into()));
@@ -126,9 +125,9 @@ impl Kb {
         }
         for name in STANDARD_FOLDERS {
             let path = self.folder.root().join(name);
-            fs::create_dir_all(&path).map_err(Error::at(&path))?;
+            self.folder.machine.disk().create_dirs(&path).map_err(Error::at(&path))?;
         }
-        let mut draft = Draft::new(deciding.wiki.clone(), Timestamp::now());
+        let mut draft = Draft::new(deciding.wiki.clone(), self.now());
         commands::maps::init(&mut draft)?;
         let seq = self.append_change(&mut deciding, Cause::Init, draft.finish())?;
         drop(deciding);

@@ -108,7 +108,7 @@ impl Kb {
             (deciding.wiki.clone(), (through, deciding.requests.to_list()));
         deciding.unsaved = Backlog { since: through.head.seq, effects: 0 };
         drop(deciding);
-        self.tree.sync(wiki.cursor())?;
+        self.tree.sync(&wiki)?;
         let bytes = wiki.append_to(postcard::to_stdvec(&preamble)?);
         cache::save_bytes(&self.folder.cache("snapshot"), bytes)?;
         Ok(self.tree.save()?)

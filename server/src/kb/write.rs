@@ -13,7 +13,6 @@ use cartographer_schemas::ids::{CallId, Seq};
 use cartographer_schemas::limits::REASON_BYTES_MAX;
 use cartographer_schemas::tools::WriteOptions;
 use cartographer_schemas::{Code, Failure, Object};
-use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -128,7 +127,7 @@ impl Kb {
             Rigour::Metadata,
         )?;
         for _ in 0..DECISIONS_MAX {
-            let draft = Draft::new(deciding.wiki.clone(), Timestamp::now());
+            let draft = Draft::new(deciding.wiki.clone(), self.now());
             let mut writing =
                 Writing { kb: self, draft, caller: &attempt.call.by, reverted: Vec::new() };
             let result = guarded(|| handler(&mut writing, &checked.arguments))?;
@@ -176,9 +175,9 @@ impl Kb {
         attempt: &Attempt,
         failure: Option<&Failure>,
     ) -> Result<Seq, LogError> {
-        let entry =
-            Entry::new(attempt.completion(failure)).with_summary(&self.writer, &attempt.summary);
-        Ok(self.writer.append(Timestamp::now(), &entry)?.seq())
+        let entry = Entry::new(attempt.completion(failure, self.now()))
+            .with_summary(&self.writer, &attempt.summary);
+        Ok(self.writer.append(self.now(), &entry)?.seq())
     }
 
     fn append_write(
@@ -206,7 +205,7 @@ impl Kb {
             ..attempt.summary.clone()
         };
         let entry = self
-            .entry_with(attempt.completion(None), &changes, summary)
+            .entry_with(attempt.completion(None, self.now()), &changes, summary)
             .with([result])
             .with(reason);
         let record = self.append_effects(deciding, &entry, &changes)?;
@@ -248,7 +247,7 @@ impl Kb {
         entry: &Entry,
         changes: &Changes,
     ) -> Result<Chained, Failure> {
-        let record = self.writer.append(Timestamp::now(), entry)?;
+        let record = self.writer.append(self.now(), entry)?;
         let mut fold = deciding.wiki.fold();
         let wiki = fold.apply(&record, changes).and_then(|()| fold.finish());
         deciding.wiki = wiki.map_err(|error| Failure::from(error).performed(None))?;

@@ -119,7 +119,7 @@ fn restore_tree(
 ) -> Result<(), ProjectionError> {
     let tree = folder.tree();
     let restored = tree.restore(wiki)?;
-    tree.sync(wiki.cursor())?;
+    tree.sync(wiki)?;
     replayed.files_restored = restored.written;
     replayed.set_aside = restored
         .set_aside

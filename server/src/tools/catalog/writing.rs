@@ -3,7 +3,7 @@
 use cartographer_engine::access::Class;
 use cartographer_engine::commands::{batch, delete, maps, pages, patch};
 use cartographer_schemas::limits::{
-    BATCH_BYTES_MAX, BATCH_OPERATIONS_MAX, FRONTMATTER_BYTES_MAX, PAGE_BYTES_MAX,
+    BATCH_BYTES_MAX, BATCH_OPERATIONS_MAX, EDITS_MAX, FRONTMATTER_BYTES_MAX, PAGE_BYTES_MAX,
 };
 
 use crate::tools::Tool;
@@ -27,7 +27,9 @@ pub fn tools() -> Vec<Tool> {
         Tool::write(
             "concept_patch",
             Class::ExactConcept,
-            "Replace exact text in a page's body (one pair, or edits in order) and/or set frontmatter keys.",
+            format!(
+                "Replace exact text in the body (one pair, or up to {EDITS_MAX} edits) and/or set frontmatter keys."
+            ),
             |call, args| patch::patch(&mut call.draft, &args),
         ),
         Tool::write(
