@@ -84,6 +84,18 @@ impl Opened {
         if let Tail::Damaged(damage) = &self.scan.tail { Some(damage) } else { None }
     }
 
+    /// Whether the last writer stopped cleanly. Only a trimmed segment shows that its stop was synced.
+    fn is_clean(&self) -> Result<bool, LogError> {
+        let last = self.log.storage().segments()?.pop();
+        let end = last.map(|segment| Position { segment: segment.first, offset: segment.len });
+        let is_stopped = self
+            .scan
+            .chain
+            .as_ref()
+            .is_none_or(|chain| chain.is_stopped() && Some(chain.end) == end);
+        Ok(is_stopped && self.scan.tail == Tail::Clean)
+    }
+
     /// Starts writing with `key`. Whatever follows the last good signature is set aside and cut,
     /// damage included, so a damaged log must come with a `loss`. A loss is recorded as a break;
     /// so is a key other than the log's. An unclean stop is recorded as a recovery.
@@ -98,8 +110,7 @@ impl Opened {
             return Err(damage.clone().into());
         }
         let chain = self.scan.chain.clone();
-        let is_clean =
-            self.scan.tail == Tail::Clean && chain.as_ref().is_none_or(Chain::is_stopped);
+        let is_clean = self.is_clean()?;
         let (cut_bytes, attempts) = if is_clean { Default::default() } else { self.repair(now)? };
         let public_key = signing::public_key(&key);
         let writer = Writer::new(self.log, chain.clone(), key, seed);

@@ -149,16 +149,17 @@ impl Tree {
                 .is_some_and(|old| !versions.last().is_some_and(|it| self.is_as_seen(it, old)));
             let staged = match wiki.file(&path) {
                 Some(file) => self.put(file, &wiki.content_uncached(file)?, old),
-                None => self.remove(wiki.layout(), &path),
+                None => self.remove(&path),
             };
             let staged = staged.map_err(io_at(&path))?;
             self.unsynced.lock().entry(path.clone()).or_default().extend(versions.iter().cloned());
             self.forgive(&path);
             if is_surprise {
                 // If a power cut brought that file back, it would pass for an edit after this write.
-                _ = Path::new(&*path).ancestors().skip(1).try_for_each(|it| {
-                    unless_missing(self.disk.sync_path(&self.root.join(it))).map(drop)
-                });
+                _ = self.disk.sync_path(&self.root.join(folder_of(&path)));
+            }
+            if wiki.file(&path).is_none() {
+                self.prune(wiki.layout(), &path);
             }
             versions.splice(..0, wiki.file(&path).cloned());
             self.displaced.lock().extend(staged.map(|staged| Displaced { staged, path, versions }));
@@ -245,18 +246,21 @@ impl Tree {
         }
     }
 
-    /// Removes a file, and the folders that this empties. Returns where the file now lies.
-    fn remove(&self, layout: Layout, path: &str) -> io::Result<Option<PathBuf>> {
+    /// Removes a file. Returns where it now lies.
+    fn remove(&self, path: &str) -> io::Result<Option<PathBuf>> {
         let target = self.root.join(path);
-        let displaced = if target.is_dir() { None } else { self.take_away(&target)? };
         self.seen.write().remove(path);
+        if target.is_dir() { Ok(None) } else { self.take_away(&target) }
+    }
+
+    /// Removes the empty folders above a path, short of those that the standard layout has.
+    fn prune(&self, layout: Layout, path: &str) {
         let kept_depth = usize::from(layout == Layout::Standard);
         let folders =
             Path::new(path).ancestors().skip(1).filter(|it| it.iter().count() > kept_depth);
         _ = folders
             .map(|folder| self.root.join(folder))
             .try_for_each(|it| self.disk.remove_dir(&it));
-        Ok(displaced)
     }
 
     fn take_away(&self, target: &Path) -> io::Result<Option<PathBuf>> {

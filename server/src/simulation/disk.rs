@@ -150,7 +150,12 @@ impl State {
         self.faults.fuse = self.faults.fuse.map(|fuse| fuse.saturating_sub(1));
         let fails = self.is_dead()
             || (self.faults.one_in > 0 && self.random.u32(..self.faults.one_in) == 0);
-        if fails { Err([Errno::IO, Errno::NOSPC][self.random.usize(..2)].into()) } else { Ok(()) }
+        if fails {
+            trace!("  a disk operation fails");
+            Err([Errno::IO, Errno::NOSPC][self.random.usize(..2)].into())
+        } else {
+            Ok(())
+        }
     }
 
     fn adopt(&mut self, path: &Path) {
@@ -173,6 +178,10 @@ impl State {
             let name = path.file_name().unwrap().to_string_lossy().into_owned();
             ((self.node_at(path.parent().unwrap()).unwrap(), name), self.node_at(path))
         };
+        trace!(
+            "  naming {:?}",
+            Vec::from_iter(paths.iter().map(|it| it.strip_prefix(&self.root).unwrap()))
+        );
         self.namings.push(Naming { entries: paths.iter().map(entry).collect(), is_durable: false });
     }
 
@@ -193,6 +202,7 @@ impl State {
     fn write(&mut self, file: &File, offset: usize, bytes: &[u8]) {
         if !bytes.is_empty() {
             RealDisk.write(file, offset as u64, bytes).unwrap();
+            trace!("  write of {} bytes at {offset}", bytes.len());
             self.node(file).waiting.push(Change::Write(offset, bytes.to_vec()));
         }
     }
@@ -203,6 +213,7 @@ impl State {
 
     fn sync(&mut self, file: &File) {
         let id = self.by_inode[&file.metadata().unwrap().ino()];
+        trace!("  sync of node {id}");
         self.nodes[id].settle(&mut || true);
         // A journal commits in order, so whatever these names depended on comes with them.
         let mut depended_on = Vec::new();

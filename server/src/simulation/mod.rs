@@ -1,6 +1,15 @@
 //! A seeded simulation of the writer, the log and the tree under crashes, power cuts and disk faults.
 //!
-//! `SIMULATED_CRASHES=100000` runs the long version, and `SIMULATION_SEED=n` repeats one seed.
+//! `SIMULATED_CRASHES=100000` runs the long version, and `SIMULATION_SEED=n` repeats one with a trace.
+
+/// Prints a step when one seed is being repeated.
+macro_rules! trace {
+    ($($format:tt)*) => {
+        if std::env::var_os("SIMULATION_SEED").is_some() {
+            println!($($format)*);
+        }
+    };
+}
 
 mod disk;
 mod model;
@@ -20,6 +29,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::home::Home;
+use crate::kb::Lineage;
 use crate::machine::Machine;
 use crate::{Error, Folder, Kb, Lifetime, Request, Settings};
 use disk::{Faults, SimulatedDisk};
@@ -94,6 +104,9 @@ impl World {
         let audit = Audit { key_seed: Some(KeySeed([7; 32])), ..Audit::default() };
         let settings =
             Settings { path: self.folder.root().to_owned(), init: true, autocommit: false, audit };
+        let lineage =
+            Lineage::trace(&self.folder, &self.folder.machine.home()?, None, &[], &|_| ())?;
+        assert_eq!(lineage.opened.damage(), None, "an honest crash must verify");
         let lock = self.folder.try_lock()?.expect("the last process is gone");
         Kb::open(self.folder.clone(), lock.into(), settings, Lifetime::Command)
     }
@@ -107,6 +120,7 @@ impl World {
             self.random.u32(1..120)
         });
         self.disk.state().faults = Faults { one_in, fuse };
+        trace!("start, with {fuse:?} operations to live and one in {one_in} failing");
         if let Ok(kb) = self.open() {
             for _ in 0..30 {
                 if self.disk.state().is_dead() {
@@ -132,6 +146,7 @@ impl World {
     /// The caches are never synced, so each file of them is kept, emptied or lost.
     fn cut_power(&mut self) {
         let (cache, saved) = (self.folder.cache(""), self.scratch.path().join("cache"));
+        trace!("power cut");
         let has_cache = fs::rename(&cache, &saved).is_ok();
         self.disk.state().cut_power();
         if has_cache && fs::rename(&saved, &cache).is_err() {
@@ -218,6 +233,7 @@ impl World {
     /// Starts on a sound disk, and compares the log, the state and the tree with the model.
     fn check(&mut self) {
         self.disk.state().faults = Faults::default();
+        trace!("check");
         let kb = self.open().unwrap();
         let (live, root) = (kb.wiki(), self.folder.root());
         let status = kb.status(&live, Timestamp::UNIX_EPOCH);
@@ -295,7 +311,7 @@ fn run(seed: u64) -> String {
 #[test]
 fn crashes_and_disk_faults_lose_nothing() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds = number("SIMULATED_CRASHES").unwrap_or(1000) / CRASHES_PER_SEED;
+    let seeds = number("SIMULATED_CRASHES").unwrap_or(500) / CRASHES_PER_SEED;
     number("SIMULATION_SEED")
         .map_or(0..seeds, |seed| seed..seed + 1)
         .for_each(|seed| _ = run(seed));

@@ -30,6 +30,8 @@ pub struct Model {
     writes: BTreeMap<String, Write>,
     /// What each path may hold. More than one thing only where an outcome is unknown.
     possible: BTreeMap<String, BTreeSet<Content>>,
+    /// What a path held before a hand edit that the log may not have seen.
+    shadowed: BTreeMap<String, BTreeSet<Content>>,
     hand_edits: Vec<(String, Content)>,
     /// Hand edits that nobody but Cartographer has overwritten, so their bytes must be somewhere.
     must_survive: BTreeMap<String, Vec<u8>>,
@@ -41,10 +43,15 @@ pub struct Model {
 
 impl Model {
     pub fn wrote(&mut self, reason: String, pages: Vec<(String, Content)>, told: Told) {
+        trace!(
+            "write {reason}, {told:?}: {:?}",
+            Vec::from_iter(pages.iter().map(|(path, it)| (path, show(it))))
+        );
         for (path, content) in pages.iter().filter(|_| told != Told::NotDone) {
             let possible = self.possible.entry(path.clone()).or_insert([None].into());
             if told == Told::Done {
                 possible.clear();
+                self.shadowed.remove(path);
                 self.overwritten.extend(self.must_survive.remove(path));
             }
             possible.insert(content.clone());
@@ -55,9 +62,13 @@ impl Model {
     /// An edit that `raced` a write may come before or after it. A deletion may be taken for a
     /// crash's doing and be undone, unless it is seen first.
     pub fn edited(&mut self, path: &str, content: Content, raced: bool) {
+        trace!("hand edit of {path}, raced: {raced}: {:?}", show(&content));
         let possible = self.possible.entry(path.to_owned()).or_insert([None].into());
-        if !raced && content.is_some() {
-            possible.clear();
+        let shadowed = self.shadowed.entry(path.to_owned()).or_default();
+        match content {
+            None => possible.append(shadowed),
+            Some(_) if !raced => shadowed.append(possible),
+            Some(_) => {}
         }
         possible.insert(content.clone());
         self.must_survive.remove(path);
@@ -80,6 +91,7 @@ impl Model {
             *possible = [found].into();
         }
         self.may_return.clear();
+        self.shadowed.clear();
         let mut kept = logged;
         collect_files(&root.join(".cartographer/set-aside"), &mut kept);
         for edit in self.overwritten.iter().chain(self.must_survive.values()) {
@@ -148,5 +160,5 @@ fn collect_files(folder: &Path, contents: &mut BTreeSet<Vec<u8>>) {
 fn show(content: &Content) -> Option<String> {
     content
         .as_ref()
-        .map(|bytes| format!("{:.40} ({} bytes)", String::from_utf8_lossy(bytes), bytes.len()))
+        .map(|bytes| format!("{:.24} ({} bytes)", String::from_utf8_lossy(bytes), bytes.len()))
 }
