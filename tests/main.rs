@@ -1,6 +1,10 @@
 //! The built binary, driven as users drive it. One executable keeps link time down.
 
+mod assets;
+mod claims;
+mod indexes;
 mod support;
+mod templates;
 
 mod adoption;
 mod batches;

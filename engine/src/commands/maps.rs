@@ -1,13 +1,17 @@
-//! Creating maps, and the root files of a new KB.
+//! Creating and deleting maps, and the root files of a new KB.
 
 use std::collections::BTreeSet;
 
-use cartographer_schemas::tools::maps::{MapChanged, MapCreate};
+use cartographer_schemas::tools::maps::{MapChanged, MapCreate, MapDelete};
 use cartographer_schemas::{Code, Failure, Object};
 use serde_json::json;
 
+use super::delete::NAMED_FILES_MAX;
 use super::store::{index_page, new_page, title_line};
 use crate::wiki::{Draft, ids, journal};
+
+/// What a map may still hold when it is deleted.
+const SCAFFOLD: [&str; 4] = ["_map.md", "_archive.md", "index.md", "log.md"];
 
 /// Makes the root index and log.
 pub fn init(draft: &mut Draft) -> Result<(), Failure> {
@@ -31,6 +35,50 @@ pub fn create(draft: &mut Draft, args: &MapCreate) -> Result<MapChanged, Failure
     draft.put(&path, new_page(&descriptor(args)?, &title_line(&args.title))?)?;
     scaffold(draft, &folder, &args.title)?;
     Ok(MapChanged { map: name, status: "created" })
+}
+
+/// Deletes an empty map. `on_disk` lists a folder's entries, whether or not the wiki keeps them.
+pub fn delete(
+    draft: &mut Draft,
+    args: &MapDelete,
+    on_disk: impl Fn(&str) -> Vec<String>,
+) -> Result<MapChanged, Failure> {
+    let name = map_name(draft, &args.map)?;
+    let folder = require_folder(draft, &name)?;
+    let (scaffold, kept): (Vec<_>, Vec<_>) = draft
+        .files_under(&folder)
+        .cloned()
+        .partition(|file| SCAFFOLD.contains(&&file.path()[folder.len()..]));
+    let strays = on_disk(&folder).into_iter().filter(|entry| {
+        let path = format!("{folder}{entry}");
+        draft.file(&path).is_none() && draft.files_under(&(path + "/")).next().is_none()
+    });
+    let kept = kept.iter().map(|file| file.id().to_owned());
+    let mut extra: Vec<_> = kept.chain(strays.map(|entry| format!("{name}/{entry}"))).collect();
+    if !extra.is_empty() {
+        let count = extra.len();
+        extra.truncate(NAMED_FILES_MAX);
+        let message = format!("{name} still holds {count} item(s): {}", extra.join(", "));
+        let action = "Move concepts out with `concept_move`, and other files by hand; then retry.";
+        return Err(Failure::new(Code::NotEmpty, message, action).with("remaining", extra));
+    }
+    scaffold.iter().for_each(|file| draft.remove(file.path()));
+    Ok(MapChanged { map: name, status: "deleted" })
+}
+
+/// A map's folder as it is spelled on disk, with its final `/`.
+fn require_folder(draft: &Draft, name: &str) -> Result<String, Failure> {
+    let (census, spellings) = (draft.census(), draft.spellings());
+    let path = draft.layout().path(name);
+    if census.maps.contains_key(name) {
+        let real = spellings.folder(&path).filter(|real| ids::nfc(real) == path);
+        return Ok(format!("{}/", real.unwrap_or(&path)));
+    }
+    let action = match ids::nearest(name, census.maps.keys().map(String::as_str)).first() {
+        Some(nearest) => format!("Did you mean {nearest:?}?"),
+        None => "List the maps with `map_list`.".to_owned(),
+    };
+    Err(Failure::new(Code::NotFound, format!("map {name:?} not found"), action))
 }
 
 /// A map's name in NFC, or why it cannot be one.

@@ -1,10 +1,15 @@
 //! Writes. Each command edits a [`Draft`](crate::wiki::Draft) or refuses; none touches the disk.
 
+pub mod assets;
 pub mod batch;
+pub mod claims;
 pub mod delete;
 pub mod guard;
+pub mod indexes;
+pub mod journal;
 pub mod maps;
 pub mod pages;
 pub mod patch;
 mod precondition;
 mod store;
+pub mod templates;

@@ -98,7 +98,7 @@ pub(super) fn already_exists(id: &str) -> Failure {
 }
 
 /// An unused id in `folder`, made from the title and, in a journal, today's date.
-fn free_id(draft: &Draft, folder: &str, title: Option<&str>) -> Result<String, Failure> {
+pub(super) fn free_id(draft: &Draft, folder: &str, title: Option<&str>) -> Result<String, Failure> {
     ids::check_stays_inside(folder)?;
     let mut name = title.map(slug).filter(|slug| !slug.is_empty()).ok_or_else(|| {
         Failure::invalid(

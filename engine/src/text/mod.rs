@@ -12,6 +12,7 @@ mod lines;
 mod links;
 mod nearest;
 mod sections;
+mod template;
 
 pub use credentials::{mask_credentials, reject_new_credentials};
 pub use document::{Document, reject_frontmatter};
@@ -20,6 +21,7 @@ pub use frontmatter::{Frontmatter, FrontmatterError, Node};
 pub use hash::{content_hash, section_hash};
 pub use links::{Link, LinkStyle, Scan, anchor_key, frontmatter_links, has_anchor, scan};
 pub use sections::{Heading, find_section, headings};
+pub use template::Template;
 
 #[cfg(test)]
 mod tests {

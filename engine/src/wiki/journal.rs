@@ -14,6 +14,12 @@ pub fn entry(at: Timestamp, text: &str) -> String {
     format!("{ENTRY_MARK}{at:.0}\n\n{lines}\n")
 }
 
+/// What starts the text of an entry about `path`; nothing for the root.
+pub fn tag(path: &str) -> String {
+    let path = super::ids::scope(path);
+    if path.is_empty() { String::new() } else { format!("[{path}] ") }
+}
+
 /// The entries of a `log.md`, each with its heading line.
 pub fn entries(text: &str) -> impl Iterator<Item = &str> {
     let opens_line = move |&at: &usize| at == 0 || text.as_bytes()[at - 1] == b'\n';

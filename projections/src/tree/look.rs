@@ -194,6 +194,15 @@ impl Tree {
         found.and(subfolders.into_par_iter().map(walk).reduce(Found::default, Found::and))
     }
 
+    /// The names in a folder on disk that are not hidden, sorted.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten();
+        let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
+        names.sort_unstable();
+        names
+    }
+
     /// Whether the pages have all vanished at once, as when a disk is not mounted.
     pub fn is_emptied(&self, wiki: &Wiki) -> bool {
         let owed = self.owed.lock();

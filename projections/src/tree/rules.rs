@@ -161,6 +161,11 @@ impl Tree {
         }
     }
 
+    /// Refuses a file that was seen on disk and left alone.
+    pub fn check_kept(&self, path: &str) -> Result<(), Failure> {
+        self.left_alone.lock().get(path).map_or(Ok(()), |why| Err(refusal(path, *why)))
+    }
+
     /// Refuses a change from `before` to `after` that would write where the KB keeps nothing.
     pub fn admit(&self, before: &Wiki, after: &Wiki) -> Result<(), Failure> {
         let mut entered: Option<(&str, Result<Ignores, Exclusion>)> = None;

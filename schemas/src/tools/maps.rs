@@ -26,6 +26,12 @@ pub struct MapCreate {
     pub machine_path_allow_prefixes: Vec<String>,
 }
 
+/// Arguments of `map_delete`.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct MapDelete {
+    pub map: String,
+}
+
 /// What a map is for.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

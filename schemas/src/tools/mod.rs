@@ -4,11 +4,16 @@
 //! words with no full stop. A comment that ends in one is for readers of the code and is left out.
 #![allow(missing_docs, reason = "an argument whose name says it all has no description")]
 
+pub mod assets;
+pub mod claims;
 pub mod history;
+pub mod indexes;
+pub mod journal;
 pub mod maps;
 pub mod pages;
 pub mod reading;
 pub mod status;
+pub mod templates;
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
@@ -35,13 +40,15 @@ pub struct WriteOptions {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Text(pub String);
 
-/// A JSON result, or a note in its place when there is nothing to list.
+/// A JSON result, or text in its place, such as a note that there is nothing to list.
 #[derive(Debug)]
 pub enum OrNote<T> {
     /// The result.
     Json(T),
     /// The note.
     Note(&'static str),
+    /// Text from the wiki.
+    Text(String),
 }
 
 /// What a tool returns: any JSON type, [`Text`] or [`OrNote`].
@@ -89,6 +96,7 @@ impl<T: Output> Output for OrNote<T> {
         match self {
             Self::Json(result) => result.into_value(),
             Self::Note(note) => note.into(),
+            Self::Text(text) => text.into(),
         }
     }
 
@@ -96,6 +104,7 @@ impl<T: Output> Output for OrNote<T> {
         match self {
             Self::Json(result) => result.into_text(),
             Self::Note(note) => note.to_owned(),
+            Self::Text(text) => text,
         }
     }
 
@@ -163,9 +172,15 @@ impl<T> Listing<T> {
 
     /// The items from `offset` on.
     pub fn new(items: impl IntoIterator<Item = T>, offset: usize) -> Self {
-        match window(items, offset, Self::ITEMS_MAX) {
-            (results, Some(cut)) => Self::Part { results, cut },
-            (results, None) => Self::Whole(results),
+        let (results, cut) = window(items, offset, Self::ITEMS_MAX);
+        Self::of(results, cut)
+    }
+
+    /// The items of a [`window`].
+    pub fn of(results: Vec<T>, cut: Option<Cut>) -> Self {
+        match cut {
+            Some(cut) => Self::Part { results, cut },
+            None => Self::Whole(results),
         }
     }
 }

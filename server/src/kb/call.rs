@@ -175,6 +175,7 @@ impl Kb {
     ) -> Result<Reply, Failure> {
         let arguments = tool.check(arguments)?;
         self.observe_named(&arguments);
+        self.observe_scanned(tool, &arguments);
         let mut reading = Reading { kb: self, wiki: self.wiki(), caller, now: self.now(), noted };
         let text = guarded(|| handler(&mut reading, &arguments))?;
         Ok(Reply { text, sync: None })

@@ -16,6 +16,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::{Deciding, Kb};
+use crate::tools::Tool;
 
 /// The arguments that name a concept, at the top level or in a list of operations.
 const ID_KEYS: [&str; 5] = ["id", "source_id", "target_id", "concept_id", "contradiction_id"];
@@ -62,6 +63,13 @@ impl Kb {
     /// Before a read: logs the changes to the files that it names. If that fails, it reads the log's.
     pub(super) fn observe_named(&self, arguments: &Value) {
         _ = self.observe(named_paths(&self.published.load(), arguments), Rigour::Metadata);
+    }
+
+    /// Before a call: logs the changes in the folder that its tool scans, if it can.
+    pub(super) fn observe_scanned(&self, tool: &Tool, arguments: &Value) {
+        if let Some(folder) = (tool.scanned_folder)(&self.published.load(), arguments) {
+            _ = self.observe_folder(&folder, &|_| ());
+        }
     }
 
     /// Logs every change in a folder, which is empty or ends in `/`.

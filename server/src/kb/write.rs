@@ -74,7 +74,8 @@ impl Kb {
         arguments: Object,
         retry_id: Option<CallId>,
     ) -> Result<Reply, Failure> {
-        let checked = Checked::new(attempt, tool, arguments, retry_id);
+        let checked = Checked::new(attempt, tool, arguments, retry_id)
+            .inspect(|it| self.observe_scanned(tool, &it.arguments));
         let mut deciding = self.deciding.lock();
         let decided =
             checked.and_then(|it| Ok((self.decide(&mut deciding, attempt, handler, &it)?, it)));

@@ -60,6 +60,9 @@ pub struct Writing<'a> {
 pub(crate) type ReadHandler = dyn Fn(&mut Reading, &Value) -> Result<String, Failure> + Send + Sync;
 pub(crate) type WriteHandler = dyn Fn(&mut Writing, &Value) -> Result<Value, Failure> + Send + Sync;
 
+/// Gives the folder that a call's arguments are about: empty, or with its final `/`.
+type FolderOf = fn(&Wiki, &Value) -> Option<String>;
+
 pub(crate) enum Handler {
     Read(Box<ReadHandler>),
     Write(Box<WriteHandler>),
@@ -78,6 +81,7 @@ pub struct Tool {
     /// Whether only the `full` profile lists it.
     pub is_advanced: bool,
     pub(crate) handler: Handler,
+    pub(crate) scanned_folder: FolderOf,
     make_schema: fn() -> Object,
     make_result_schema: fn() -> Option<schemars::Schema>,
     schema: OnceLock<Arc<Object>>,
@@ -125,6 +129,7 @@ impl Tool {
             is_read_only,
             is_advanced: false,
             handler,
+            scanned_folder: |_, _| None,
             make_schema,
             make_result_schema,
             schema,
@@ -134,6 +139,16 @@ impl Tool {
     /// Hides the tool from the `agent` profile.
     pub fn advanced(self) -> Self {
         Self { is_advanced: true, ..self }
+    }
+
+    /// Keeps a tool that edits no draft from callers with only read access.
+    pub fn needing_write_access(self) -> Self {
+        Self { is_read_only: false, ..self }
+    }
+
+    /// Has a folder searched for outside changes first, rather than waiting for the watcher.
+    pub fn scanning(self, scanned_folder: FolderOf) -> Self {
+        Self { scanned_folder, ..self }
     }
 
     /// The flat JSON Schema of the arguments.

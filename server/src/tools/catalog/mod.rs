@@ -1,5 +1,6 @@
 //! Every tool's declaration. Descriptions are short: an agent pays for them in every session.
 
+mod assets;
 mod governance;
 mod navigation;
 mod search;
@@ -8,7 +9,7 @@ mod writing;
 use super::Tool;
 
 pub fn tools() -> Vec<Tool> {
-    [navigation::tools(), search::tools(), writing::tools(), governance::tools()]
+    [navigation::tools(), search::tools(), writing::tools(), assets::tools(), governance::tools()]
         .into_iter()
         .flatten()
         .collect()

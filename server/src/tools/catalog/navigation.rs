@@ -1,8 +1,10 @@
 //! Finding one's way, and reading.
 
 use cartographer_engine::access::Class;
-use cartographer_engine::queries::{list, overview, read};
+use cartographer_engine::queries::{indexes, journal, list, overview, read};
 use cartographer_schemas::limits::READ_BYTES_MAX;
+use cartographer_schemas::tools::indexes::IndexGet;
+use cartographer_schemas::tools::journal::LogTail;
 use cartographer_schemas::tools::reading::ConceptRead;
 use cartographer_schemas::tools::{Listing, NoArguments, OffsetOnly, OrNote};
 
@@ -49,6 +51,28 @@ pub fn tools() -> Vec<Tool> {
                 list::DEFAULT_LIMIT
             ),
             |call, args| list::concepts(&call.wiki, &args),
+        ),
+        Tool::read(
+            "index_get",
+            Class::WholeKb,
+            format!(
+                "Read a folder's index.md. Over {READ_BYTES_MAX} bytes, its outline unless full."
+            ),
+            |call, args: IndexGet| {
+                let file = indexes::require(&call.wiki, &args.path)?.clone();
+                call.note(&file);
+                indexes::read(&call.wiki, &file, &args)
+            },
+        ),
+        Tool::read(
+            "log_tail",
+            Class::WholeKb,
+            format!("The latest n ({}) entries of log.md.", journal::DEFAULT_ENTRIES),
+            |call, args: LogTail| {
+                let wiki = call.wiki.clone();
+                journal::sources(&wiki, &args.path).iter().flatten().for_each(|it| call.note(it));
+                journal::tail(&wiki, &args)
+            },
         ),
     ]
 }

@@ -6,6 +6,7 @@ use cartographer_projections::search::{Hit, Query};
 use cartographer_schemas::Failure;
 use cartographer_schemas::limits::QUERY_BYTES_MAX;
 use cartographer_schemas::tools::Cut;
+use cartographer_schemas::tools::indexes::{Reindex, Reindexed};
 use cartographer_schemas::tools::reading::{Search, SearchHit, SearchResults};
 
 use crate::kb::index_failure;
@@ -14,14 +15,24 @@ use crate::tools::{Reading, Tool};
 const DEFAULT_LIMIT: usize = 20;
 
 pub fn tools() -> Vec<Tool> {
-    vec![Tool::read(
-        "search",
-        Class::Collection,
-        format!(
-            "Find pages by words or substrings in any language, best first. Query up to {QUERY_BYTES_MAX} bytes; default limit {DEFAULT_LIMIT}."
+    vec![
+        Tool::read(
+            "search",
+            Class::Collection,
+            format!(
+                "Find pages by words or substrings in any language, best first. Query up to {QUERY_BYTES_MAX} bytes; default limit {DEFAULT_LIMIT}."
+            ),
+            search,
         ),
-        search,
-    )]
+        Tool::read(
+            "reindex",
+            Class::WholeKb,
+            "Take in outside changes now, without waiting for the watcher.",
+            reindex,
+        )
+        .needing_write_access()
+        .advanced(),
+    ]
 }
 
 fn search(call: &mut Reading, args: Search) -> Result<SearchResults, Failure> {
@@ -49,4 +60,23 @@ fn search(call: &mut Reading, args: Search) -> Result<SearchResults, Failure> {
         truncated: cut.map(|cut| cut.truncated),
         next_offset: cut.map(|cut| cut.next_offset),
     })
+}
+
+fn reindex(call: &mut Reading, Reindex { full }: Reindex) -> Result<Reindexed, Failure> {
+    call.kb.observe_folder("", &|_| ())?;
+    let (wiki, mut counts) = (call.kb.wiki(), Reindexed::default());
+    for (old, new) in wiki.pages_changed_since(&call.wiki) {
+        match [old, new].map(|file| file.is_some_and(|file| file.is_searchable())) {
+            [false, true] => counts.indexed += 1,
+            [true, true] => counts.updated += 1,
+            [true, false] => counts.removed += 1,
+            [false, false] => {}
+        }
+    }
+    if full {
+        call.kb.search()?.rebuild(&wiki).map_err(index_failure)?;
+        counts.status = Some("rebuilt");
+        counts.concepts_indexed = Some(wiki.pages().filter(|file| file.is_searchable()).count());
+    }
+    Ok(counts)
 }

@@ -1,10 +1,14 @@
 //! Writing maps and pages.
 
 use cartographer_engine::access::Class;
-use cartographer_engine::commands::{batch, delete, maps, pages, patch};
+use cartographer_engine::commands::{
+    batch, claims, delete, indexes, journal, maps, pages, patch, templates,
+};
+use cartographer_engine::queries;
 use cartographer_schemas::limits::{
     BATCH_BYTES_MAX, BATCH_OPERATIONS_MAX, EDITS_MAX, FRONTMATTER_BYTES_MAX, PAGE_BYTES_MAX,
 };
+use cartographer_schemas::tools::OffsetOnly;
 
 use crate::tools::Tool;
 
@@ -45,6 +49,44 @@ pub fn tools() -> Vec<Tool> {
             Class::ExactConcept,
             "Delete a page. Links to it are left as they are.",
             |call, args| delete::delete(&mut call.draft, &args),
+        ),
+        Tool::write("map_delete", Class::WholeKb, "Delete an empty map.", |call, args| {
+            maps::delete(&mut call.draft, &args, |folder| call.kb.tree().list(folder))
+        }),
+        Tool::read(
+            "template_list",
+            Class::WholeKb,
+            "List the templates for concept_new.",
+            |call, OffsetOnly { offset }| Ok(queries::templates::list(&call.wiki, offset)),
+        )
+        .scanning(|_, _| Some(queries::templates::FOLDER.to_owned())),
+        Tool::write(
+            "concept_new",
+            Class::ExactConcept,
+            "Create a page from a template.",
+            |call, args| templates::instantiate(&mut call.draft, args),
+        ),
+        Tool::write(
+            "index_patch",
+            Class::CuratedIndex,
+            "Replace exact text in the root's or a map's index.md.",
+            |call, args| indexes::patch(&mut call.draft, &args),
+        ),
+        Tool::write("log_append", Class::WholeKb, "Add an entry to log.md.", |call, args| {
+            journal::append(&mut call.draft, &args)
+        }),
+        Tool::write(
+            "snapshot",
+            Class::WholeKb,
+            "Commit all hand edits, with an entry in log.md.",
+            |call, args| journal::snapshot(&mut call.draft, args),
+        )
+        .scanning(|_, _| Some(String::new())),
+        Tool::write(
+            "supersede",
+            Class::ExactConcept,
+            "Mark the source page as replaced by the target.",
+            |call, args| claims::supersede(&mut call.draft, &args),
         ),
     ]
 }

@@ -1,0 +1,60 @@
+//! The templates in `templates/`.
+
+use std::sync::{Arc, LazyLock};
+
+use cartographer_schemas::tools::Listing;
+use cartographer_schemas::tools::templates::ListedTemplate;
+use cartographer_schemas::{Code, Failure};
+use regex::Regex;
+
+use crate::text::Template;
+use crate::wiki::{File, Wiki};
+
+/// Where templates lie, from the KB root.
+pub const FOLDER: &str = "templates/";
+const NAMED_TEMPLATES_MAX: usize = 20;
+
+static SLUG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("^[a-z0-9]+(--?[a-z0-9]+)*$").expect("the pattern is valid"));
+
+/// The usable templates, by slug.
+pub fn list(wiki: &Wiki, offset: usize) -> Listing<ListedTemplate> {
+    let listed = |(slug, file): (&str, &Arc<File>)| {
+        let template = read(wiki, file).ok()?;
+        Some(ListedTemplate {
+            slug: slug.to_owned(),
+            kind: template.field("type").to_owned(),
+            title: template.field("title").to_owned(),
+            vars: template.variables().into_iter().map(str::to_owned).collect(),
+        })
+    };
+    Listing::new(by_slug(wiki).into_iter().filter_map(listed), offset)
+}
+
+/// A template, or a failure that names its fault or the templates there are.
+pub fn require(wiki: &Wiki, slug: &str) -> Result<Template, Failure> {
+    if let Some(file) = wiki.file(&format!("{FOLDER}{slug}.md")).filter(|_| SLUG.is_match(slug)) {
+        return read(wiki, file);
+    }
+    let slugs: Vec<_> = by_slug(wiki).iter().take(NAMED_TEMPLATES_MAX).map(|it| it.0).collect();
+    let action = match slugs.is_empty() {
+        true => format!("Add one as {FOLDER}<lower-case-name>.md, or use `concept_write`."),
+        false => format!("Use one of: {}.", slugs.join(", ")),
+    };
+    let message = format!("template {slug:?} not found");
+    Err(Failure::new(Code::NotFound, message, action).with("available", slugs))
+}
+
+fn read(wiki: &Wiki, file: &File) -> Result<Template, Failure> {
+    Template::parse(&wiki.text(file)?).map_err(|failure| failure.within(file.path()))
+}
+
+fn by_slug(wiki: &Wiki) -> Vec<(&str, &Arc<File>)> {
+    let named = wiki.files_under(FOLDER).filter_map(|file| {
+        let slug = file.path()[FOLDER.len()..].strip_suffix(".md")?;
+        SLUG.is_match(slug).then_some((slug, file))
+    });
+    let mut named: Vec<_> = named.collect();
+    named.sort_unstable_by_key(|(slug, _)| *slug);
+    named
+}
