@@ -2,6 +2,7 @@
 
 mod commands;
 mod filters;
+mod operation;
 mod options;
 mod terminal;
 

@@ -5,7 +5,9 @@ mod call;
 mod generate;
 mod log;
 mod replay;
+mod revert;
 mod serve;
+mod show;
 
 use crate::Stop;
 
@@ -14,6 +16,8 @@ pub enum Command {
     Serve(serve::Args),
     Call(call::Args),
     Log(log::Args),
+    Show(show::Args),
+    Revert(revert::Args),
     Replay(replay::Args),
     /// Check and prove the log
     #[command(subcommand)]
@@ -33,6 +37,8 @@ impl Command {
             Self::Serve(args) => serve::run(args),
             Self::Call(args) => call::run(args),
             Self::Log(args) => log::run(args),
+            Self::Show(args) => show::run(args),
+            Self::Revert(args) => revert::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Audit(Audit::Verify(args)) => audit_verify::run(args),
             Self::Generate(args) => generate::run(args),

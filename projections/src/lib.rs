@@ -1,10 +1,9 @@
 //! What Cartographer derives from its log. Each projection follows it from its own cursor.
 
 pub mod audit;
-
 pub mod cache;
 pub mod git;
-
+pub mod history;
 pub mod search;
 pub mod tree;
 

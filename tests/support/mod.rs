@@ -124,9 +124,8 @@ impl Sandbox {
 
     /// Every file that is not hidden, by path, with its bytes.
     pub fn visible_files(&self) -> Vec<(String, Vec<u8>)> {
-        let mut files = files_in(&self.kb);
-        files.retain(|(path, _)| !path.split('/').any(|name| name.starts_with('.')));
-        files
+        // Hidden folders are not entered: a live server's files come and go there.
+        files_named(&self.kb, |name| !name.starts_with('.'))
     }
 
     /// The log's segments, in order.
@@ -138,9 +137,14 @@ impl Sandbox {
 
 /// Every file beneath `root`, by path, with its bytes.
 pub fn files_in(root: &Path) -> Vec<(String, Vec<u8>)> {
+    files_named(root, |_| true)
+}
+
+fn files_named(root: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, Vec<u8>)> {
     let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+        for entry in entries.filter(|it| is_wanted(&it.file_name().to_string_lossy())) {
             let (path, kind) = (entry.path(), entry.file_type().unwrap());
             if kind.is_dir() {
                 folders.push(path);

@@ -11,5 +11,6 @@ pub mod maps;
 pub mod pages;
 pub mod patch;
 mod precondition;
+pub mod revert;
 mod store;
 pub mod templates;

@@ -1,5 +1,6 @@
 //! Reads the sound part of a log: in order, by position, or one part at a time.
 
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -84,21 +85,31 @@ impl Log {
     pub fn records_backwards(
         &self,
     ) -> Result<impl Iterator<Item = Result<Record, LogError>> + use<>, LogError> {
-        let (log, last) = (self.clone(), self.synced());
-        let segments =
-            self.storage().segments()?.into_iter().rev().filter(move |it| it.first <= last);
-        Ok(segments.flat_map(move |segment| {
+        Ok(self.records_in(1..=Seq::MAX)?.rev())
+    }
+
+    /// The synced records in a range, from either end, without following the chain.
+    pub fn records_in(
+        &self,
+        seqs: RangeInclusive<Seq>,
+    ) -> Result<impl DoubleEndedIterator<Item = Result<Record, LogError>> + use<>, LogError> {
+        let (log, first, last) = (self.clone(), *seqs.start(), self.synced().min(*seqs.end()));
+        let mut segments = self.storage().segments()?;
+        segments.retain(|it| it.first <= last);
+        let before = segments.partition_point(|it| it.first <= first).saturating_sub(1);
+        Ok(segments.into_iter().skip(before).flat_map(move |segment| {
             let start = Position::start_of(segment.first);
             let (bytes, error) = match log.storage().read(start, segment.len as usize) {
                 Ok(bytes) => (bytes, None),
                 Err(error) => (Bytes::new(), Some(Err(error.into()))),
             };
+            let frames = frame::split(&bytes).take((last - segment.first + 1) as usize);
             let frames: Vec<_> =
-                frame::split(&bytes).take((last - segment.first + 1) as usize).collect();
-            let parse = move |range: std::ops::Range<usize>| {
+                frames.skip(first.saturating_sub(segment.first) as usize).collect();
+            let parse = move |range: Range<usize>| {
                 Record::parse(bytes.slice(range.clone()), start.plus(range.start))
             };
-            error.into_iter().chain(frames.into_iter().rev().map(parse))
+            error.into_iter().chain(frames.into_iter().map(parse))
         }))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cartographer_schemas::limits::READ_BYTES_MAX;
-use similar::TextDiff;
+use similar::{DiffOp, TextDiff};
 
 use super::read::piece;
 use crate::log::LogError;
@@ -31,6 +31,11 @@ pub fn unified(old: Side, new: Side) -> String {
         }
         _ => format!("{header}Binary files differ ({} and {} bytes)\n", old.len(), new.len()),
     }
+}
+
+/// What is kept, dropped and added on the way from one list of lines to another.
+pub fn steps(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    TextDiff::configure().timeout(SEARCH_TIME_MAX).diff_slices(old, new).ops().to_vec()
 }
 
 /// Cuts a diff to what one reply may hold, and says so.

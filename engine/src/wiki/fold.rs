@@ -12,7 +12,7 @@ use crate::log::{Chained, Damage, Defect, LogError, Record};
 
 /// A wiki part-way through some records. Only the versions left at the end are parsed.
 pub struct Fold {
-    wiki: Wiki,
+    pub(super) wiki: Wiki,
     unparsed: HashSet<Arc<str>>,
 }
 
@@ -128,7 +128,7 @@ impl Fold {
         Ok(())
     }
 
-    fn insert(&mut self, file: File) {
+    pub(super) fn insert(&mut self, file: File) {
         if file.page.is_none() && file.is_parsed_role() {
             self.unparsed.insert(file.path.clone());
         }

@@ -61,6 +61,15 @@ pub fn insert_all<'a>(old: &[u8], entries: impl IntoIterator<Item = &'a [u8]>) -
     new
 }
 
+/// Takes the newest copy of an entry out of a `log.md`, if it is still there as it was inserted.
+pub fn withdraw(file: &mut Vec<u8>, entry: &[u8]) {
+    let with_crlf = entry.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+    let find = |form: &[u8]| memchr::memmem::find(file, form).map(|at| at..at + form.len());
+    if let Some(range) = find(entry).or_else(|| find(&with_crlf)) {
+        file.drain(range);
+    }
+}
+
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 fn head_len(file: &[u8]) -> usize {

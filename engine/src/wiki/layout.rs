@@ -63,9 +63,13 @@ impl Layout {
             log.records_after(None).find(|it| it.as_ref().map_or(true, |it| it.has_effects()));
         let effects =
             first.map(|record| record?.summary()).transpose()?.unwrap_or_default().effects;
-        let adopts =
-            |it: &Effect| matches!(it, Effect::Set { name, .. } if name == Self::ADOPTED_VALUE);
-        Ok(if effects.iter().any(adopts) { Self::Adopted } else { Self::Standard })
+        Ok(effects.iter().find_map(Self::set_by).unwrap_or_default())
+    }
+
+    /// The layout that an effect sets, if it sets one.
+    pub fn set_by(effect: &Effect) -> Option<Self> {
+        let Effect::Set { name, part } = effect else { return None };
+        (name == Self::ADOPTED_VALUE).then(|| part.map_or(Self::Standard, |_| Self::Adopted))
     }
 
     /// The folder that holds the root index, with its final `/`.

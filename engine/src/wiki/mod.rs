@@ -12,6 +12,7 @@ mod layout;
 pub mod links;
 mod maps;
 mod page;
+mod rewind;
 mod saved;
 mod spellings;
 pub mod time;

@@ -1,14 +1,10 @@
 //! The text of our commits. It depends on the log alone, so that a rebuild gives the same ids.
 
-use std::collections::BTreeMap;
-
 use cartographer_schemas::event::{EXTERNAL, GitTarget, Identity};
 use cartographer_schemas::ids::{Hash, Head};
 use git2::Oid;
 use jiff::Timestamp;
 
-/// The arguments that may name a commit, best first.
-const SUBJECT_ARGUMENTS: [&str; 4] = ["id", "name", "source_id", "contradiction_id"];
 const HASH_TRAILER: &str = "Cartographer-Hash";
 
 /// What a commit says about the record behind it.
@@ -63,15 +59,6 @@ impl<'a> Message<'a> {
             [&identity.name, &identity.email].map(|text| one_line(&text.replace(['<', '>'], "")));
         let name = if name.is_empty() { "cartographer" } else { &name };
         format!("{name} <{email}> {} +0000", self.at.as_second().max(0))
-    }
-}
-
-/// `<tool>: <value>`, or just the tool if no argument names what it wrote.
-pub(super) fn subject(tool: &str, resources: &BTreeMap<String, String>) -> String {
-    let mut values = SUBJECT_ARGUMENTS.iter().filter_map(|&name| resources.get(name));
-    match values.find(|value| !value.is_empty()) {
-        Some(value) => format!("{tool}: {value}"),
-        None => tool.to_owned(),
     }
 }
 

@@ -25,5 +25,5 @@ mod tests;
 
 pub use checkout::Checkout;
 pub use error::GitError;
-pub use past::{ChangeKind, PastChange, PastCommit, commits_between, head_commit};
+pub use past::{PastChange, PastCommit, commits_between, head_commit};
 pub use projection::GitProjection;

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::path::Path;
 
+use cartographer_schemas::tools::history::ChangeKind;
 use foldhash::HashSet;
 use git2::{Commit, Delta, DiffDelta, DiffFile, DiffFindOptions, Repository};
 use jiff::Timestamp;
 
-use super::{GitError, setup};
+use super::{GitError, message, setup};
 
 /// A commit, with what it changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub struct PastCommit {
     pub author: String,
     /// The first paragraph of the message, on one line.
     pub subject: String,
+    /// Whether it names a record of some log.
+    pub is_ours: bool,
     /// Its differences from its parent.
     pub changes: Vec<PastChange>,
 }
@@ -32,19 +35,6 @@ pub struct PastChange {
     pub moved_from: Option<String>,
     /// The kind of change.
     pub kind: ChangeKind,
-}
-
-/// The kinds of [`PastChange`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeKind {
-    /// The file is new.
-    Added,
-    /// Its content or mode changed.
-    Modified,
-    /// It is gone.
-    Deleted,
-    /// It was renamed, and perhaps edited.
-    Moved,
 }
 
 /// The id of the commit that is checked out.
@@ -97,6 +87,7 @@ fn describe(
         at,
         author: text(commit.author().name_bytes()),
         subject: text(commit.summary_bytes().unwrap_or_default()),
+        is_ours: message::record_hashes(&text(commit.message_bytes())).next().is_some(),
         changes: diff.deltas().map(change).collect(),
     })
 }

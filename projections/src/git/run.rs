@@ -1,6 +1,7 @@
 //! Takes a run of records that belong on one branch, and says which of them make commits.
 
 use cartographer_engine::log::{Chained, Log};
+use cartographer_engine::queries::operations;
 use cartographer_schemas::event::{Cause, Event, GitTarget, Summary};
 use cartographer_schemas::ids::Seq;
 use git2::{Reference, Repository};
@@ -10,7 +11,7 @@ use super::batch::Batch;
 use super::branch::{Branch, Tip};
 use super::checkout::head_ref;
 use super::ledger::Replay;
-use super::message::{self, Message};
+use super::message::Message;
 use super::progress::{Backlog, Progress, Rebuild};
 use super::store::check_idle;
 
@@ -68,7 +69,12 @@ impl<'a, 'r> Run<'a, 'r> {
                 principal: &done.call.by.principal,
                 agent: done.call.by.client.as_deref(),
                 reason: reason.as_deref(),
-                ..Message::external(message::subject(&done.call.tool, &resources), head, at, target)
+                ..Message::external(
+                    operations::subject(&done.call.tool, &resources),
+                    head,
+                    at,
+                    target,
+                )
             },
             (Some(Event::Change { cause: Cause::Init }), Some(target)) => {
                 Message::external("init: knowledge base".into(), head, at, target)

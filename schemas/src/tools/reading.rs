@@ -25,6 +25,8 @@ pub struct ConceptRead {
     /// Add the exact file
     #[serde(default)]
     pub with_content: bool,
+    /// As of a seq, time or age
+    pub at: Option<String>,
     #[serde(default)]
     pub offset: usize,
 }
@@ -89,6 +91,8 @@ pub struct ConceptList {
     pub timestamp_before: Option<String>,
     /// Date or RFC 3339
     pub timestamp_after: Option<String>,
+    /// As of a seq, time or age
+    pub at: Option<String>,
     pub limit: Option<usize>,
     pub offset: usize,
 }

@@ -34,6 +34,7 @@ pub struct Signals {
     pub watch: Arc<Signal>,
     pub git: Signal,
     pub search: Signal,
+    pub history: Signal,
     pub audit: Signal,
 }
 
@@ -69,7 +70,10 @@ impl Running {
             spawn("log", |it| &it.sync, SYNC_DELAY, Box::new(sync)),
             spawn("upkeep", |it| &it.upkeep, UPKEEP_DELAY, Box::new(upkeep)),
         ];
-        let mut followers = vec![spawn("search", |it| &it.search, FOLLOW_DELAY, follow_search())];
+        let mut followers = vec![
+            spawn("search", |it| &it.search, FOLLOW_DELAY, follow_search()),
+            spawn("history", |it| &it.history, FOLLOW_DELAY, Box::new(Kb::follow_history)),
+        ];
         if kb.lifetime == Lifetime::Server {
             let mut watch = Watch::default();
             writers.push(spawn(
@@ -109,7 +113,7 @@ impl Running {
 
 fn sync(kb: &Kb, _: Run) -> Result<(), ProjectionError> {
     kb.writer.sync()?;
-    [&kb.signals.audit, &kb.signals.upkeep].into_iter().for_each(Signal::wake);
+    [&kb.signals.audit, &kb.signals.history, &kb.signals.upkeep].into_iter().for_each(Signal::wake);
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod background;
 mod call;
+mod history;
 mod lineage;
 mod observe;
 mod open;
@@ -60,6 +61,7 @@ pub struct Kb {
     placing: Mutex<()>,
     tree_error: Mutex<Option<String>>,
     search: Mutex<Option<Arc<Search>>>,
+    memory: history::Memory,
     signals: background::Signals,
     /// Set when the real log is damaged, and reads are served from a scratch one.
     damaged: Option<Damaged>,

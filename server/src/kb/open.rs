@@ -82,6 +82,7 @@ impl Kb {
             placing: Default::default(),
             tree_error: Default::default(),
             search: Default::default(),
+            memory: Default::default(),
             signals: Default::default(),
             damaged: None,
             recovered: None,

@@ -1,12 +1,14 @@
 //! What an operator does to a KB from outside its tools.
 
 mod replay;
+mod replay_at;
 mod verify;
 
 use cartographer_engine::log::{Log, LogError};
 use cartographer_projections::cache;
 
 pub use replay::{ProjectionName, Replayed, replay};
+pub use replay_at::{Rewound, replay_at};
 pub use verify::{Verdict, VerifyOptions, verify};
 
 use crate::folder::Folder;

@@ -8,6 +8,7 @@ use std::{fs, thread};
 use cartographer_engine::log::{Log, LogError};
 use cartographer_engine::wiki::Wiki;
 use cartographer_projections::git::Checkout;
+use cartographer_projections::history::History;
 use cartographer_projections::search::Search;
 use cartographer_projections::{Projection, ProjectionError};
 use cartographer_schemas::ids::Seq;
@@ -29,13 +30,15 @@ pub enum ProjectionName {
     Git,
     /// The search index.
     Search,
+    /// The history index.
+    History,
     /// The audit JSONL.
     Audit,
 }
 
 impl ProjectionName {
     /// Every projection.
-    pub const ALL: [Self; 4] = [Self::Tree, Self::Git, Self::Search, Self::Audit];
+    pub const ALL: [Self; 5] = [Self::Tree, Self::Git, Self::Search, Self::History, Self::Audit];
 
     /// The name that users type.
     pub fn as_str(self) -> &'static str {
@@ -43,6 +46,7 @@ impl ProjectionName {
             Self::Tree => "tree",
             Self::Git => "git",
             Self::Search => "search",
+            Self::History => "history",
             Self::Audit => "audit",
         }
     }
@@ -96,6 +100,8 @@ pub fn replay(
     thread::scope(|scope| {
         let search = is_wanted(ProjectionName::Search)
             .then(|| scope.spawn(|| counted(rebuild_search(&folder, &wiki))));
+        let history = is_wanted(ProjectionName::History)
+            .then(|| scope.spawn(|| counted(rebuild_history(&folder, log))));
         let audit = is_wanted(ProjectionName::Audit)
             .then(|| scope.spawn(|| counted(rebuild_audit(&folder, settings, &home, log))));
         // Git's index records the files' metadata, so the tree goes first.
@@ -105,7 +111,7 @@ pub fn replay(
         if is_wanted(ProjectionName::Git) {
             counted(rebuild_git(&folder, log).map(|off| replayed.git_off = off))?;
         }
-        [search, audit].into_iter().flatten().try_for_each(|thread| {
+        [search, history, audit].into_iter().flatten().try_for_each(|thread| {
             thread.join().unwrap_or_else(|_| Err("a rebuild crashed".into()))
         })
     })?;
@@ -140,6 +146,13 @@ fn rebuild_git(folder: &Folder, log: &Log) -> Result<Option<String>, ProjectionE
 fn rebuild_search(folder: &Folder, wiki: &Wiki) -> Result<(), ProjectionError> {
     discard(&folder.cache("search"))?;
     Ok(Search::open(&folder.cache("search"), wiki)?.close(wiki)?)
+}
+
+fn rebuild_history(folder: &Folder, log: &Log) -> Result<(), ProjectionError> {
+    discard(&folder.cache("history"))?;
+    let mut history = History::open(&folder.cache("history"), log)?;
+    history.catch_up(log.synced())?;
+    history.close()
 }
 
 /// A configured file is only ever appended to, so it just catches up.

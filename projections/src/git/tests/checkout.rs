@@ -1,7 +1,9 @@
 //! What is read from the repository without committing.
 
+use cartographer_schemas::tools::history::ChangeKind;
+
 use super::*;
-use crate::git::{ChangeKind, commits_between, head_commit};
+use crate::git::{commits_between, head_commit};
 
 #[test]
 fn git_clean_spares_the_log() {

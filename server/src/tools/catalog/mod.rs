@@ -2,6 +2,7 @@
 
 mod assets;
 mod governance;
+mod history;
 mod navigation;
 mod search;
 mod writing;
@@ -9,8 +10,15 @@ mod writing;
 use super::Tool;
 
 pub fn tools() -> Vec<Tool> {
-    [navigation::tools(), search::tools(), writing::tools(), assets::tools(), governance::tools()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        navigation::tools(),
+        search::tools(),
+        writing::tools(),
+        assets::tools(),
+        history::tools(),
+        governance::tools(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

@@ -5,9 +5,10 @@ use cartographer_engine::queries::{indexes, journal, list, overview, read};
 use cartographer_schemas::limits::READ_BYTES_MAX;
 use cartographer_schemas::tools::indexes::IndexGet;
 use cartographer_schemas::tools::journal::LogTail;
-use cartographer_schemas::tools::reading::ConceptRead;
+use cartographer_schemas::tools::reading::{ConceptList, ConceptRead};
 use cartographer_schemas::tools::{Listing, NoArguments, OffsetOnly, OrNote};
 
+use super::history;
 use crate::tools::Tool;
 
 pub fn tools() -> Vec<Tool> {
@@ -38,6 +39,9 @@ pub fn tools() -> Vec<Tool> {
                 "Read a page or a section, with the hash that writes need. A body over {READ_BYTES_MAX} bytes gives its outline."
             ),
             |call, args: ConceptRead| {
+                if let Some(at) = &args.at {
+                    return history::read_at(call, &args, at);
+                }
                 let file = call.wiki.require(&args.id)?.clone();
                 call.note(&file);
                 read::concept(&call.wiki, &file, &args)
@@ -50,7 +54,10 @@ pub fn tools() -> Vec<Tool> {
                 "List concepts by id, filtered by frontmatter. Default limit {}.",
                 list::DEFAULT_LIMIT
             ),
-            |call, args| list::concepts(&call.wiki, &args),
+            |call, args: ConceptList| match &args.at {
+                Some(at) => history::list_at(call, &args, at),
+                None => list::concepts(&call.wiki, &args),
+            },
         ),
         Tool::read(
             "index_get",
