@@ -3,6 +3,7 @@
 mod audit_verify;
 mod call;
 mod generate;
+mod import;
 mod log;
 mod replay;
 mod revert;
@@ -18,6 +19,7 @@ pub enum Command {
     Log(log::Args),
     Show(show::Args),
     Revert(revert::Args),
+    Import(import::Args),
     Replay(replay::Args),
     /// Check and prove the log
     #[command(subcommand)]
@@ -39,6 +41,7 @@ impl Command {
             Self::Log(args) => log::run(args),
             Self::Show(args) => show::run(args),
             Self::Revert(args) => revert::run(args),
+            Self::Import(args) => import::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Audit(Audit::Verify(args)) => audit_verify::run(args),
             Self::Generate(args) => generate::run(args),

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use cartographer_schemas::limits::{BATCH_BYTES_MAX, BATCH_OPERATIONS_MAX};
+use cartographer_schemas::tools::moves::ConceptMove;
 use cartographer_schemas::tools::pages::{
     BatchResults, ConceptBatch, ConceptDelete, ConceptPatch, ConceptWrite, Operation,
     OperationKind, Written,
@@ -11,7 +12,7 @@ use cartographer_schemas::{Code, Failure};
 use rayon::prelude::*;
 
 use super::store::Revised;
-use super::{delete, pages, patch};
+use super::{delete, moves, pages, patch, precondition};
 use crate::wiki::{Draft, ids};
 
 /// An operation as the arguments of its own tool.
@@ -19,6 +20,7 @@ enum Step {
     Write(ConceptWrite),
     Patch(ConceptPatch),
     Delete(ConceptDelete),
+    Move { target_id: String, if_match: Option<String> },
 }
 
 /// Applies the operations in order. A refusal lists every bad one.
@@ -31,7 +33,8 @@ pub fn batch(draft: &mut Draft, args: ConceptBatch) -> Result<BatchResults, Fail
             Failure::new(code, message, "Send that many.").with("limit", BATCH_OPERATIONS_MAX)
         );
     }
-    let names: Vec<_> = args.operations.iter().map(|it| ids::nfc(&it.id).into_owned()).collect();
+    let names: Vec<_> =
+        args.operations.iter().map(|it| ids::nfc(subject(it)).into_owned()).collect();
     let steps: Vec<_> = args.operations.into_iter().map(Step::try_from).collect();
     // Composing and parsing is most of the work, and one page's does not depend on another's.
     let composed: Vec<_> =
@@ -56,9 +59,19 @@ pub fn batch(draft: &mut Draft, args: ConceptBatch) -> Result<BatchResults, Fail
     if bytes > BATCH_BYTES_MAX {
         return Err(Failure::too_large("the sum of the resulting pages", bytes, BATCH_BYTES_MAX));
     }
+    // A move may have rewritten the links of a page that an earlier operation wrote.
+    for written in results.iter_mut().filter(|written| written.content_hash.is_some()) {
+        let page = draft.find(&written.id).and_then(|file| file.page());
+        written.content_hash = page.map(|page| page.content_hash).or(written.content_hash);
+    }
     let lines: String = results.iter().map(|written| format!("\n- {}", written.id)).collect();
     draft.log_summary(&format!("concept_batch ({count} operation(s)):{lines}"))?;
     Ok(BatchResults { results })
+}
+
+/// The id that an operation starts from.
+fn subject(operation: &Operation) -> &str {
+    operation.source_id.as_deref().filter(|_| operation.id.is_empty()).unwrap_or(&operation.id)
 }
 
 impl Step {
@@ -66,7 +79,7 @@ impl Step {
         match self {
             Self::Write(args) => Some(pages::compose(draft, args)),
             Self::Patch(args) => Some(patch::compose(draft, args)),
-            Self::Delete(_) => None,
+            Self::Delete(_) | Self::Move { .. } => None,
         }
     }
 
@@ -86,6 +99,9 @@ impl Step {
                 note: None,
             });
         }
+        if let Self::Move { target_id, if_match } = self {
+            return move_one(draft, id, target_id, if_match.as_deref());
+        }
         let is_current = draft.find(id) == draft.base().find(id);
         let composed = composed.filter(|_| is_current).or_else(|| self.compose(draft));
         let revised = composed.expect("writes and patches compose")?;
@@ -95,14 +111,49 @@ impl Step {
     }
 }
 
+fn move_one(
+    draft: &mut Draft,
+    id: &str,
+    target_id: String,
+    if_match: Option<&str>,
+) -> Result<Written, Failure> {
+    if let Some(if_match) = if_match {
+        precondition::check(draft, draft.require_concept(id)?, if_match)?;
+    }
+    let (source_id, target) = (Some(id.to_owned()), Some(target_id.clone()));
+    let args = ConceptMove { source_id, target_id: target, ..Default::default() };
+    let note = moves::move_concepts(draft, args)?.note;
+    let file = draft.require(&target_id)?;
+    let content_hash = Some(draft.content_hash(file)?);
+    Ok(Written { id: file.id().to_owned(), content_hash, replacements: None, note })
+}
+
 impl TryFrom<Operation> for Step {
     type Error = Failure;
 
     fn try_from(operation: Operation) -> Result<Self, Failure> {
-        use OperationKind::{Delete, Patch, Write};
-        let Operation { op, id, if_match, frontmatter, frontmatter_raw, body, edits, unset, force } =
-            operation;
-        let given: [(&str, bool, &[OperationKind]); 6] = [
+        use OperationKind::{Delete, Move, Patch, Write};
+        if subject(&operation).is_empty()
+            || operation.source_id.as_ref().is_some_and(|it| it != subject(&operation))
+        {
+            return Err(Failure::invalid("an operation needs one `id`", "Name its page in `id`."));
+        }
+        let Operation {
+            op,
+            id,
+            source_id,
+            target_id,
+            if_match,
+            frontmatter,
+            frontmatter_raw,
+            body,
+            edits,
+            unset,
+            force,
+        } = operation;
+        let given: [(&str, bool, &[OperationKind]); 8] = [
+            ("source_id", source_id.is_some(), &[Move]),
+            ("target_id", target_id.is_some(), &[Move]),
             ("frontmatter", frontmatter.is_some(), &[Write, Patch]),
             ("frontmatter_raw", frontmatter_raw.is_some(), &[Write]),
             ("body", body.as_ref().is_some_and(|body| !body.is_empty()), &[Write]),
@@ -136,6 +187,10 @@ impl TryFrom<Operation> for Step {
                 Self::Patch(ConceptPatch { id, if_match, edits, section: None, frontmatter, unset })
             }
             Delete => Self::Delete(ConceptDelete { id, if_match, force }),
+            Move => {
+                let missing = || Failure::invalid("a move needs `target_id`", "Send the new id.");
+                Self::Move { target_id: target_id.ok_or_else(missing)?, if_match }
+            }
         })
     }
 }

@@ -104,7 +104,7 @@ fn scaffold(draft: &mut Draft, folder: &str, title: &str) -> Result<(), Failure>
 }
 
 /// The keys of `_map.md`, in a fixed order so that one contract has one spelling.
-fn descriptor(args: &MapCreate) -> Result<Object, Failure> {
+pub(super) fn descriptor(args: &MapCreate) -> Result<Object, Failure> {
     entries("title", [&args.title])?;
     entries("concept_types", &args.concept_types)?;
     entries("required_fields_by_type", args.required_fields_by_type.keys())?;

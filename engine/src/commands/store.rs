@@ -80,14 +80,7 @@ pub fn make_room(draft: &mut Draft, id: &str) -> Result<String, Failure> {
     };
     match draft.page(owner) {
         Some(file) if file.is_expanded() => {}
-        Some(_) => {
-            let message = format!("{owner} is a single file, so it cannot have pages beneath it");
-            return Err(Failure::new(
-                Code::NotExpanded,
-                message,
-                format!("Call concept_expand on {owner:?} first."),
-            ));
-        }
+        Some(_) => return Err(not_expanded(owner)),
         None => {
             draft.path_for_new(owner)?;
             let folder = folder_of(&path);
@@ -98,7 +91,14 @@ pub fn make_room(draft: &mut Draft, id: &str) -> Result<String, Failure> {
     Ok(path)
 }
 
-fn missing_map_note(wiki: &Wiki, id: &str) -> Option<String> {
+/// The refusal of a file beneath the plain concept `owner`.
+pub fn not_expanded(owner: &str) -> Failure {
+    let message = format!("{owner} is a single file, so it cannot have pages beneath it");
+    Failure::new(Code::NotExpanded, message, format!("Call concept_expand on {owner:?} first."))
+}
+
+/// Says so if the map of the new concept `id` does not exist.
+pub fn missing_map_note(wiki: &Wiki, id: &str) -> Option<String> {
     let id = ids::nfc(id);
     let (map, _) = id.split_once('/')?;
     if wiki.layout().is_services(map) || wiki.spellings().folder(&wiki.layout().path(map)).is_some()

@@ -7,6 +7,7 @@ pub mod changes;
 pub mod claims;
 pub mod diff;
 pub mod filter;
+pub mod graph;
 pub mod history;
 pub mod indexes;
 pub mod journal;

@@ -19,7 +19,9 @@ pub use document::{Document, reject_frontmatter};
 pub use edits::{Edit, apply_edits};
 pub use frontmatter::{Frontmatter, FrontmatterError, Node};
 pub use hash::{content_hash, section_hash};
-pub use links::{Link, LinkStyle, Scan, anchor_key, frontmatter_links, has_anchor, scan};
+pub use links::{
+    Link, LinkStyle, Scan, anchor_key, frontmatter_ids, frontmatter_links, has_anchor, scan,
+};
 pub use sections::{Heading, find_section, headings};
 pub use template::Template;
 

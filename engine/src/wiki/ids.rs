@@ -11,7 +11,8 @@ use super::{File, Layout, Role, Wiki, fold_case, markdown_stem};
 
 /// Windows refuses the first seven; the rest would end a link.
 const FORBIDDEN_CHARACTERS: &str = "<>:\"|?*\\#[]^";
-const RESERVED_NAMES: [&str; 5] = ["index", "log", "_map", "_archive", "AGENTS"];
+/// The names, less `.md`, that no concept can have.
+pub const RESERVED_NAMES: [&str; 5] = ["index", "log", "_map", "_archive", "AGENTS"];
 const NEAREST_IDS_MAX: usize = 3;
 /// How alike, from 0 to 1, a name must be to be suggested.
 const SIMILARITY_MIN: f64 = 0.6;

@@ -216,16 +216,7 @@ impl Wiki {
 
     /// A file's text, or a failure that names the first line that is not UTF-8.
     pub fn text(&self, file: &File) -> Result<String, Failure> {
-        let content = self.content(file)?;
-        std::str::from_utf8(&content).map(str::to_owned).map_err(|error| {
-            let line = page::line_at(&content, error.valid_up_to());
-            let message = format!("{} is not UTF-8, from line {line} on", file.path());
-            Failure::new(
-                Code::InvalidEncoding,
-                message,
-                "Save the file as UTF-8 in an editor, then retry.",
-            )
-        })
+        utf8(file.path(), &self.content(file)?).map(str::to_owned)
     }
 
     /// Puts a file at its path, and lists it under its id unless another file has that id first.
@@ -248,6 +239,16 @@ impl Wiki {
         }
         Some(file)
     }
+}
+
+/// The `content` of the file at `path` as text, or a failure that names the first bad line.
+pub fn utf8<'a>(path: &str, content: &'a [u8]) -> Result<&'a str, Failure> {
+    std::str::from_utf8(content).map_err(|error| {
+        let line = page::line_at(content, error.valid_up_to());
+        let message = format!("{path} is not UTF-8, from line {line} on");
+        let action = "Save the file as UTF-8 in an editor, then retry.";
+        Failure::new(Code::InvalidEncoding, message, action)
+    })
 }
 
 fn starting_with<'a>(

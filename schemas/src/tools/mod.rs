@@ -6,10 +6,12 @@
 
 pub mod assets;
 pub mod claims;
+pub mod graph;
 pub mod history;
 pub mod indexes;
 pub mod journal;
 pub mod maps;
+pub mod moves;
 pub mod pages;
 pub mod reading;
 pub mod status;

@@ -108,7 +108,12 @@ pub struct ConceptBatch {
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct Operation {
     pub op: OperationKind,
+    #[serde(default)]
     pub id: String,
+    /// What `concept_move` calls `id`.
+    pub source_id: Option<String>,
+    /// For move
+    pub target_id: Option<String>,
     pub if_match: Option<String>,
     pub frontmatter: Option<Object>,
     pub frontmatter_raw: Option<String>,
@@ -131,6 +136,8 @@ pub enum OperationKind {
     Patch,
     /// As `concept_delete`.
     Delete,
+    /// As `concept_move`, from `id` to `target_id`.
+    Move,
 }
 
 /// What `concept_batch` returns.

@@ -1,5 +1,6 @@
 //! What an operator does to a KB from outside its tools.
 
+mod import;
 mod replay;
 mod replay_at;
 mod verify;
@@ -7,6 +8,7 @@ mod verify;
 use cartographer_engine::log::{Log, LogError};
 use cartographer_projections::cache;
 
+pub use import::{Copied, ImportOptions, Imported, Remark, import};
 pub use replay::{ProjectionName, Replayed, replay};
 pub use replay_at::{Rewound, replay_at};
 pub use verify::{Verdict, VerifyOptions, verify};

@@ -13,7 +13,7 @@ use super::lines::LineCounter;
 
 pub use anchors::{anchor_key, has_anchor};
 pub use body::{Scan, scan};
-pub use wiki::frontmatter_links;
+pub use wiki::{frontmatter_ids, frontmatter_links};
 
 /// The syntax of a link, which decides how its target is resolved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{Enclosure, Link, LinkStyle, in_file_order, trimmed};
-use crate::text::Document;
 use crate::text::frontmatter::{Parsed, Source, Style, unescape};
+use crate::text::{Document, Node};
 
 /// Reads the link whose text between the double brackets is `inside`.
 pub fn link(file: &str, inside: Range<usize>, enclosure: Enclosure) -> Option<Link> {
@@ -46,14 +46,38 @@ pub fn frontmatter_links(document: &Document) -> Vec<Link> {
     in_file_order(links, document.text())
 }
 
-/// Finds the links in one string of a block that starts at `block_start`.
-fn in_string(file: &str, block_start: usize, source: &Source, links: &mut Vec<Link>) {
-    let mut span = block_start + source.span.start..block_start + source.span.end;
-    let enclosure = match source.style {
+/// The bare ids under some frontmatter `keys`, each alone or in a list, as if they were wiki-links.
+pub fn frontmatter_ids(document: &Document, keys: &[&str]) -> Vec<Link> {
+    let block = document.block().filter(|(_, yaml)| keys.iter().any(|key| yaml.contains(key)));
+    let Some((start, yaml)) = block else { return Vec::new() };
+    let parsed = Parsed::new(yaml).unwrap_or_default();
+    let entries = parsed.frontmatter.entries().zip(parsed.root.children.iter().skip(1).step_by(2));
+    let values = entries.filter(|((key, _), _)| keys.contains(key));
+    let items = values.flat_map(|((_, node), source)| match node {
+        Node::List(items) => items.iter().zip(&source.children),
+        _ => std::slice::from_ref(node).iter().zip(std::slice::from_ref(source)),
+    });
+    let ids = items.filter_map(|(node, Source { span, style, .. })| {
+        let Node::Scalar { text, .. } = node else { return None };
+        let quote = usize::from(matches!(style, Style::SingleQuoted | Style::DoubleQuoted));
+        let inside = start + span.start + quote..start + span.end - quote;
+        link(document.text(), inside, enclosure_of(*style)).filter(|link| link.target == *text)
+    });
+    in_file_order(ids.collect(), document.text())
+}
+
+fn enclosure_of(style: Style) -> Enclosure {
+    match style {
         Style::SingleQuoted => Enclosure::SingleQuotes,
         Style::DoubleQuoted => Enclosure::DoubleQuotes,
         _ => Enclosure::DoubleBrackets,
-    };
+    }
+}
+
+/// Finds the links in one string of a block that starts at `block_start`.
+fn in_string(file: &str, block_start: usize, source: &Source, links: &mut Vec<Link>) {
+    let mut span = block_start + source.span.start..block_start + source.span.end;
+    let enclosure = enclosure_of(source.style);
     // To YAML an unquoted `[[page]]` is a list in a list, but its author meant a link.
     let is_bracketed = file[..span.start].ends_with("[[") && file[span.end..].starts_with("]]");
     if source.style == Style::Plain && is_bracketed {

@@ -10,6 +10,7 @@ mod resolve;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use imbl::OrdMap;
 
 use self::address::{last_segment, locate, page_stem};
@@ -88,16 +89,21 @@ fn answers(file: &File) -> impl Iterator<Item = Name> {
     own.chain(file.aliases().map(Name::of))
 }
 
+/// The texts in a page's frontmatter that may be the target of a wiki-link, or a bare id.
+pub fn frontmatter_mentions(file: &File) -> impl Iterator<Item = &str> {
+    let insides = file.fields().iter().flat_map(|field| {
+        // To YAML an unquoted `[[page]]` is a nested list, so its brackets are gone.
+        let is_bare = field.shape == Shape::Nested || ID_KEYS.contains(&field.key);
+        field.text.split("[[").skip(usize::from(!is_bare))
+    });
+    let targets = insides.filter_map(|inside| inside.split([']', '|', '#']).next());
+    targets.map(|target| target.trim_end_matches('\\').trim())
+}
+
 /// The names in a page's links, and those in its frontmatter that may be links.
 fn mentions(file: &File) -> impl Iterator<Item = Name> {
     let body = file.page().into_iter().flat_map(|page| page.links());
-    let frontmatter = file.fields().iter().flat_map(|field| {
-        // To YAML an unquoted `[[page]]` is a nested list, so its brackets are gone.
-        let is_bare = field.shape == Shape::Nested || ID_KEYS.contains(&field.key);
-        let insides = field.text.split("[[").skip(usize::from(!is_bare));
-        insides.filter_map(|inside| inside.split([']', '|', '#']).next())
-    });
-    let frontmatter = frontmatter.map(|it| (LinkStyle::Wiki, it.trim_end_matches('\\').trim()));
+    let frontmatter = frontmatter_mentions(file).map(|target| (LinkStyle::Wiki, target));
     let targets = body.map(|link| (link.style, link.target)).chain(frontmatter);
     let targets = targets.filter(|(_, target)| !target.is_empty());
     targets.filter_map(|(style, target)| Some(Name::of(&locate(file, style, target)?)))
@@ -122,27 +128,19 @@ impl Links {
         wiki: &'a Wiki,
         file: &'a File,
     ) -> impl Iterator<Item = &'a Arc<File>> {
-        let is_it = move |target: &Target| target.file().is_some_and(|it| it.path == file.path);
-        self.linking(wiki, answers(file).collect(), is_it)
+        let is_it = |target: Target| target.file().is_some_and(|it| it.path == file.path);
+        let candidates = self.mentioning.any(answers(file)).into_iter();
+        candidates.filter(move |from| self.targets(wiki, from).any(is_it))
     }
 
-    /// The pages whose body links to the page `id`, which does not exist; by path.
-    pub fn referrers_of_missing<'a>(
-        &'a self,
-        wiki: &'a Wiki,
-        id: &'a str,
-    ) -> impl Iterator<Item = &'a Arc<File>> {
-        self.linking(wiki, vec![Name::of(id)], move |target| target.page_id() == Some(id))
-    }
-
-    fn linking<'a>(
-        &'a self,
-        wiki: &'a Wiki,
-        names: Vec<Name>,
-        is_wanted: impl Fn(&Target) -> bool,
-    ) -> impl Iterator<Item = &'a Arc<File>> {
-        let candidates = self.mentioning.any(names.into_iter());
-        candidates.into_iter().filter(move |from| self.targets(wiki, from).any(|it| is_wanted(&it)))
+    /// The pages that may link to one of the pages `ids`, which need not exist; by path.
+    pub fn mentioning<'i>(
+        &self,
+        wiki: &Wiki,
+        ids: impl Iterator<Item = &'i str>,
+    ) -> Vec<&Arc<File>> {
+        let names = |id| wiki.page(id).into_iter().flat_map(|it| answers(it)).chain([Name::of(id)]);
+        self.mentioning.any(ids.flat_map(names))
     }
 
     /// Where each link in a page's body leads, in file order.
@@ -159,8 +157,18 @@ impl Links {
     /// change; by path, with a few others. The files may be of any version: give both the old and
     /// the new one of each that changed.
     pub fn affected_by<'f>(&self, files: impl IntoIterator<Item = &'f File>) -> Vec<&Arc<File>> {
-        // A folder exists only while it holds a file.
-        let folders = |file: &'f File| file.id().rsplit('/').skip(1).map(Name::of);
-        self.mentioning.any(files.into_iter().flat_map(|file| answers(file).chain(folders(file))))
+        let (mut names, mut folders) = (Vec::new(), HashSet::default());
+        for file in files {
+            names.extend(answers(file));
+            folders.extend(file.id().match_indices('/').map(|(end, _)| &file.id()[..end]));
+        }
+        // A folder without an index is a target only while it holds a file.
+        let bare_folders = folders.into_iter().filter(|folder| !self.has_index(folder));
+        self.mentioning.any(names.into_iter().chain(bare_folders.map(Name::of)))
+    }
+
+    fn has_index(&self, folder: &str) -> bool {
+        let is_index = |file: &Arc<File>| file.address().strip_suffix("/index") == Some(folder);
+        self.answering.get(Name::of(folder)).any(is_index)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::address::{has_extension, is_alike, is_anchored, locate, page_stem, tail_like};
 use super::{Links, Name};
 use crate::text::LinkStyle;
@@ -15,7 +17,7 @@ pub enum Target<'a> {
     File(&'a Arc<File>),
     /// To a folder that has no `index.md`: its path from the concept root.
     Folder(String),
-    /// To nothing in the log. A file that [`Layout::keeps`] leaves out may still be on disk.
+    /// To nothing in the log. A file that [`Wiki::would_keep`] leaves out may still be on disk.
     Missing {
         /// The id that the page would have, or any other file's path from the concept root.
         id: String,
@@ -55,7 +57,7 @@ impl Links {
         {
             return Target::File(file);
         }
-        if (is_folder || !is_wiki) && holds_files(wiki, &path) {
+        if (is_folder || !is_wiki) && (path.is_empty() || wiki.first_under(&path).is_some()) {
             return Target::Folder(path.into_owned());
         }
         // Obsidian can write Markdown links by name too, but in a KB of ours they are plain paths.
@@ -95,6 +97,7 @@ impl Links {
             ending: (!is_anchored(&written)).then_some(&written),
             base: &from.link_base(),
             takes_aliases: link.style == LinkStyle::Wiki,
+            takes_site_roots: link.style == LinkStyle::Markdown && link.target.starts_with('/'),
         };
         let is_listed = |file: &&Arc<File>| {
             !file.role().has_id() || wiki.page(file.id()).is_some_and(|it| it.path == file.path)
@@ -118,6 +121,8 @@ struct Search<'a> {
     /// The linking page's folder.
     base: &'a str,
     takes_aliases: bool,
+    /// Whether `/` may be any folder above the page, as when a site is built from `docs/`.
+    takes_site_roots: bool,
 }
 
 /// How a file answers a [`Search`], best first.
@@ -148,9 +153,11 @@ impl Search<'_> {
         if is_named(address, self.path) {
             return Some(Fit::Path);
         }
-        let ending = self.ending?;
+        let ending = self.ending.or(self.takes_site_roots.then_some(self.path))?;
         let tail = tail_like(address, ending);
-        is_named(tail, ending).then(|| match &address[..address.len() - tail.len()] {
+        let folder = &address[..address.len() - tail.len()];
+        let is_in_reach = !self.takes_site_roots || self.base.starts_with(folder);
+        (is_in_reach && is_named(tail, ending)).then(|| match folder {
             "" => Fit::FromRoot,
             folder if folder == self.base => Fit::FromPage,
             _ => Fit::Ending,
@@ -158,21 +165,26 @@ impl Search<'_> {
     }
 }
 
-fn holds_files(wiki: &Wiki, folder: &str) -> bool {
-    let path = wiki.layout().path(&format!("{folder}/"));
-    let path = path.trim_end_matches('/');
-    folder.is_empty() || wiki.spellings().folder(path).is_some_and(|real| nfc(real) == path)
+impl Wiki {
+    /// The first file at any depth in a folder, which is given from the concept root and in NFC.
+    pub fn first_under(&self, folder: &str) -> Option<&Arc<File>> {
+        let first = |folder: &str| self.files_under(&self.layout().path(folder)).next();
+        let folder = format!("{folder}/");
+        first(&folder).or_else(|| first(&folder.nfd().collect::<String>()))
+    }
+
+    /// Whether the log would hold a file at this path from the concept root, if there were one.
+    pub fn would_keep(&self, path: &str) -> bool {
+        let has_index = |folder: &str| self.file(&format!("{folder}index.md")).is_some();
+        self.layout().keeps(&self.layout().path(path), has_index)
+    }
 }
 
 fn missing(wiki: &Wiki, link: &PageLink, path: &str) -> Target<'static> {
     let layout = wiki.layout();
     // `[[Node.js]]` is a page still to be written, but `[[plan.pdf]]` is not.
-    let could_be_asset = || {
-        let has_index = |folder: &str| wiki.file(&format!("{folder}index.md")).is_some();
-        link.style == LinkStyle::Markdown
-            || link.embed
-            || layout.keeps(&layout.path(path), has_index)
-    };
+    let could_be_asset =
+        || link.style == LinkStyle::Markdown || link.embed || wiki.would_keep(path);
     if markdown_stem(path).is_none() && has_extension(path) && could_be_asset() {
         return Target::Missing { id: path.to_owned(), is_page: false };
     }

@@ -3,6 +3,7 @@
 mod assets;
 mod governance;
 mod history;
+mod links;
 mod navigation;
 mod search;
 mod writing;
@@ -14,6 +15,7 @@ pub fn tools() -> Vec<Tool> {
         navigation::tools(),
         search::tools(),
         writing::tools(),
+        links::tools(),
         assets::tools(),
         history::tools(),
         governance::tools(),
