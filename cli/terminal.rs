@@ -35,6 +35,21 @@ pub fn print_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Re
     writeln!(out, "{}", serde_json::to_string(value)?)
 }
 
+/// Prints a command's result: as JSON, or else as these lines.
+pub fn report(
+    as_json: bool,
+    result: &impl serde::Serialize,
+    lines: impl IntoIterator<Item = String>,
+) -> io::Result<()> {
+    let mut out = stdout();
+    if as_json {
+        print_json(&mut out, result)?;
+    } else {
+        lines.into_iter().try_for_each(|text| writeln!(out, "{}", line(&text)))?;
+    }
+    out.flush()
+}
+
 /// Prints to standard error. There is nowhere to report that this failed.
 pub fn complain(text: &str) {
     _ = writeln!(io::stderr(), "{}", block(text));

@@ -1,10 +1,11 @@
 //! `audit verify`.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, note};
+use crate::support::{Sandbox, files_in, note};
 
 fn small_kb() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -16,7 +17,7 @@ fn small_kb() -> Sandbox {
 }
 
 fn verdict(sandbox: &Sandbox) -> Value {
-    serde_json::from_str(&sandbox.run(&["audit", "verify", "--json"]).stdout).unwrap()
+    sandbox.json(&["audit", "verify"])
 }
 
 #[test]
@@ -61,5 +62,100 @@ fn a_live_log_verifies() {
     let mut server = sandbox.serve();
     server.call("map_list", json!({}));
     (0..300).for_each(|number| server.send("concept_write", note(&format!("m/p{number}"), "text")));
-    (0..10).for_each(|_| _ = sandbox.ok(&["audit", "verify"]));
+    (0..10).for_each(|_| _ = sandbox.ok(&["audit", "verify", "--strict"]));
+}
+
+#[test]
+fn an_honest_crash_verifies_before_and_after_the_next_start() {
+    let sandbox = small_kb();
+    let mut server = sandbox.serve();
+    (0..100).for_each(|number| server.send("concept_write", note(&format!("m/p{number}"), "text")));
+    (0..20).for_each(|_| _ = server.receive_result());
+    drop(server);
+    sandbox.ok(&["audit", "verify", "--strict"]);
+    sandbox.write_notes(&["m/later"]);
+    assert_eq!(sandbox.json(&["audit", "verify", "--strict"])["ok"], true);
+}
+
+#[test]
+fn what_people_do_with_their_editor_and_git_is_no_drift() {
+    let sandbox = small_kb();
+    sandbox.write(".gitattributes", "*.md text\n");
+    sandbox.write("data/m/committed.md", "theirs");
+    sandbox.git(&["add", "-A"]);
+    sandbox.git(&["commit", "-m", "by hand"]);
+    sandbox.write("data/m/loose.md", "one\r\ntwo\r\n");
+    sandbox.write("notes.txt", "not a page");
+    sandbox.write_notes(&["m/b"]);
+    sandbox.git(&["switch", "-c", "side"]);
+    sandbox.write_notes(&["m/c"]);
+    sandbox.git(&["rebase", "--root", "--force-rebase"]);
+    sandbox.write_notes(&["m/d"]);
+    let verdict = sandbox.json(&["audit", "verify", "--strict"]);
+    assert_eq!((&verdict["drift"], &verdict["ok"]), (&json!([]), &json!(true)));
+}
+
+#[test]
+fn a_write_that_git_has_yet_to_take_or_that_a_person_committed_is_no_drift() {
+    let sandbox = small_kb();
+    sandbox.write(".git/index.lock", "");
+    sandbox.write_notes(&["m/b"]);
+    assert!(sandbox.ok(&["audit", "verify", "--strict"]).contains("not in git yet"));
+    sandbox.remove(".git/index.lock");
+    sandbox.git(&["add", "-A"]);
+    sandbox.git(&["commit", "-m", "before the server did"]);
+    sandbox.write_notes(&["m/c"]);
+    sandbox.ok(&["audit", "verify", "--strict"]);
+}
+
+fn copy_fixture(name: &str, to: &Path) {
+    for (path, bytes) in
+        files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name))
+    {
+        fs::create_dir_all(to.join(&path).parent().unwrap()).unwrap();
+        fs::write(to.join(path), bytes).unwrap();
+    }
+}
+
+#[test]
+fn the_go_servers_files_verify_and_fail_once_altered() {
+    let sandbox = Sandbox::new();
+    copy_fixture("go-audit", &sandbox.outside(""));
+    let key = fs::read_to_string(sandbox.outside("public-key.hex")).unwrap();
+    let run =
+        |verb, log| sandbox.run_outside(&["audit", verb, "--log", log, "--public-key", key.trim()]);
+    assert_eq!(
+        run("verify", "rotated/audit.jsonl").success(),
+        "valid:           20\nunsigned:        0\nincomplete:      0\n\
+         segments:        2 retained, 0 checkpoint-only\ncorrupt:         0\naudit: chain verified\n"
+    );
+    let keyless = sandbox.run_outside(&["audit", "verify", "--log", "single/audit.jsonl"]);
+    assert!(keyless.success().contains("signatures were not checked"));
+    let export: Value =
+        serde_json::from_str(&run("export", "single/audit.jsonl").success()).unwrap();
+    assert_eq!((&export["valid"], export["events"].as_array().unwrap().len()), (&json!(20), 20));
+
+    for log in ["single/audit.jsonl", "rotated/audit.jsonl"] {
+        let text = fs::read_to_string(sandbox.outside(log)).unwrap();
+        fs::write(sandbox.outside(log), text.replacen("\"tool\":\"", "\"tool\":\"x", 1)).unwrap();
+        for ran in [run("verify", log), run("export", log)] {
+            ran.fails_with("line 1: its hash does not match");
+            assert_eq!(ran.stdout, "");
+        }
+    }
+}
+
+/// The fixture is never made again: every later release must read these bytes.
+#[test]
+fn a_log_of_format_version_1_verifies_and_replays_to_known_bytes() {
+    let sandbox = Sandbox::new();
+    copy_fixture("log-v1", &sandbox.outside("fixture"));
+    copy_fixture("log-v1/log", &sandbox.kb.join(".cartographer/log"));
+    sandbox.ok(&["replay", "--projection", "tree", "--projection", "git"]);
+    assert_eq!(sandbox.visible_files(), files_in(&sandbox.outside("fixture/tree")));
+    let checkpoint = ["--checkpoint", "fixture/checkpoint.json"];
+    let verdict = sandbox.json(&[&["audit", "verify", "--strict"], &checkpoint[..]].concat());
+    assert_eq!(verdict["ok"], true, "{verdict:#}");
+    let bundle = ["audit", "verify", "--bundle", "fixture/bundle.json"];
+    sandbox.run_outside(&[&bundle[..], &checkpoint].concat()).success();
 }

@@ -1,11 +1,18 @@
 //! One file per command.
 
+mod audit_checkpoint;
+mod audit_export;
+mod audit_key;
+mod audit_redact;
 mod audit_verify;
+mod backup;
 mod call;
 mod generate;
 mod import;
 mod log;
+mod recover;
 mod replay;
+mod restore;
 mod revert;
 mod serve;
 mod show;
@@ -21,6 +28,9 @@ pub enum Command {
     Revert(revert::Args),
     Import(import::Args),
     Replay(replay::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
+    Recover(recover::Args),
     /// Check and prove the log
     #[command(subcommand)]
     Audit(Audit),
@@ -31,6 +41,10 @@ pub enum Command {
 #[derive(clap::Subcommand)]
 pub enum Audit {
     Verify(audit_verify::Args),
+    Export(Box<audit_export::Args>),
+    Checkpoint(audit_checkpoint::Args),
+    Key(audit_key::Args),
+    Redact(audit_redact::Args),
 }
 
 impl Command {
@@ -44,6 +58,13 @@ impl Command {
             Self::Import(args) => import::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Audit(Audit::Verify(args)) => audit_verify::run(args),
+            Self::Audit(Audit::Export(args)) => audit_export::run(*args),
+            Self::Audit(Audit::Checkpoint(args)) => audit_checkpoint::run(args),
+            Self::Audit(Audit::Key(args)) => audit_key::run(args),
+            Self::Audit(Audit::Redact(args)) => audit_redact::run(args),
+            Self::Backup(args) => backup::run(args),
+            Self::Restore(args) => restore::run(args),
+            Self::Recover(args) => recover::run(args),
             Self::Generate(args) => generate::run(args),
         }
     }

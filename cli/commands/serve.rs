@@ -21,9 +21,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Stop> {
-    let mut settings = args.kb.settings()?;
-    settings.init |= args.init;
+    let config = args.kb.config()?;
+    let mut settings = args.kb.settings_over(&config)?;
+    settings.init = args.init || config.init.is_some_and(|init| init.0);
     settings.autocommit = args.git_autocommit.unwrap_or(settings.autocommit);
-    let profile = args.tools_profile.or(variable("TOOLS_PROFILE", named)?).unwrap_or_default();
+    let profile =
+        args.tools_profile.or(variable("TOOLS_PROFILE", named)?).unwrap_or(config.tools.profile);
     Ok(mcp::serve_stdio(settings, profile)?)
 }

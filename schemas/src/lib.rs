@@ -1,6 +1,7 @@
 //! Cartographer's types on the wire and on disk. Nothing here performs I/O.
 
 pub mod audit;
+pub mod bundle;
 pub mod config;
 pub mod event;
 pub mod failure;

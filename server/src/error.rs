@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cartographer_engine::log::LogError;
 use cartographer_projections::ProjectionError;
+use cartographer_projections::git::GitError;
 use cartographer_schemas::{Code, Failure};
 
 /// A failure outside any tool call. Its text says what happened and what to do.
@@ -30,6 +31,12 @@ pub enum Error {
     /// Something was refused, for a reason that a tool could give too.
     #[error("{}. {}", .0.message, .0.action)]
     Refused(#[from] Failure),
+}
+
+impl From<GitError> for Error {
+    fn from(error: GitError) -> Self {
+        Self::Projection(error.into())
+    }
 }
 
 impl Error {

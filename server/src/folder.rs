@@ -1,6 +1,7 @@
 //! A KB's folder: where Cartographer keeps what, and the lock that makes one process its owner.
 
 use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -70,6 +71,22 @@ impl Folder {
         self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// The folder that holds the log and the caches.
+    pub(crate) fn state_dir(&self) -> &Path {
+        &self.state
+    }
+
+    /// Where files wait on their way into the tree, or out of it.
+    pub(crate) fn staging_dir(&self) -> PathBuf {
+        self.state.join("staging")
+    }
+
+    /// Deletes all disposable state, durably.
+    pub(crate) fn discard_caches(&self) -> Result<(), Error> {
+        discard(&self.state.join("cache"))?;
+        self.machine.disk().sync_path(&self.state).map_err(Error::at(&self.state))
+    }
+
     pub(crate) fn log_dir(&self) -> PathBuf {
         self.state.join("log")
     }
@@ -98,7 +115,7 @@ impl Folder {
         Tree::open(
             self.machine.disk(),
             self.root.clone(),
-            self.state.join("staging"),
+            self.staging_dir(),
             self.aside_dir(),
             self.cache("tree"),
         )
@@ -156,4 +173,12 @@ impl Folder {
 /// Whether a path is a page that someone wrote as part of a wiki.
 pub fn is_own_page(path: &str) -> bool {
     markdown_stem(path).is_some_and(|stem| !BOILERPLATE_NAMES.contains(&&*stem.to_lowercase()))
+}
+
+/// Deletes a file, a link or a folder, if it is there.
+pub fn discard(path: &Path) -> Result<(), Error> {
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::at(path)(error)),
+        _ => Ok(()),
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! signing.key             the seed of the key for new records, in hex
-//! retired/<public>.key    earlier keys, kept until every log has been handed over
+//! retired/<public>.key    earlier keys, with which a log is handed over at its next start
 //! trusted-keys            public keys that `audit verify` accepts, one a line
 //! heads/<path hash>.json  each KB's path with the latest head known to be on its disk
 //! ```
@@ -35,6 +35,9 @@ pub struct KnownHead {
     pub cursor: Cursor,
     /// Whether its key came from `audit.key_seed`.
     pub key_is_configured: bool,
+    /// Whether it came from a backup, and has yet to take an id of its own.
+    #[serde(default)]
+    pub is_restored: bool,
 }
 
 impl Home {
@@ -72,7 +75,26 @@ impl Home {
         keys.find(|key| signing::public_key(key) == public_key)
     }
 
-    fn retired_path(&self, public_key: PublicKey) -> PathBuf {
+    /// Retires the user's key for a new one, and returns the public halves of both.
+    pub fn rotate_key(&self) -> Result<(PublicKey, PublicKey), Error> {
+        let lock = || {
+            make_private_dir(&self.0)?;
+            let held = fs::File::open(&self.0)?;
+            held.lock().map(|()| held)
+        };
+        // Two rotations at once could replace a key that neither has retired.
+        let _lock = lock().map_err(Error::at(&self.0))?;
+        let (old, new) = (self.signing_key()?, new_key());
+        let public = (signing::public_key(&old), signing::public_key(&new));
+        self.trust(public.1)?;
+        for (path, key) in [(self.retired_path(public.0), old), (self.0.join("signing.key"), new)] {
+            put(&path, key_text(&key).as_bytes(), true).map_err(Error::at(&path))?;
+        }
+        Ok(public)
+    }
+
+    /// Where an earlier key lies.
+    pub fn retired_path(&self, public_key: PublicKey) -> PathBuf {
         self.0.join(format!("retired/{public_key}.key"))
     }
 
@@ -117,10 +139,14 @@ impl Home {
         cursor: Cursor,
         key_is_configured: bool,
     ) -> Result<(), Error> {
-        let path = self.head_path(root);
-        let head =
-            KnownHead { path: root.to_string_lossy().into_owned(), cursor, key_is_configured };
-        serde_json::to_vec(&head)
+        let path = root.to_string_lossy().into_owned();
+        self.remember(&KnownHead { path, cursor, key_is_configured, is_restored: false })
+    }
+
+    /// Replaces what is remembered of a KB.
+    pub fn remember(&self, head: &KnownHead) -> Result<(), Error> {
+        let path = self.head_path(Path::new(&head.path));
+        serde_json::to_vec(head)
             .map_err(io::Error::from)
             .and_then(|json| put(&path, &json, true))
             .map_err(Error::at(&path))

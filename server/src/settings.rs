@@ -31,6 +31,14 @@ impl Settings {
             .map(|seed| signing::public_key(&SigningKey::from_bytes(&seed.0)))
     }
 
+    /// The private half of a log's key, if it is configured or this user has it.
+    pub(crate) fn key_for(&self, home: &Home, public_key: PublicKey) -> Option<SigningKey> {
+        let configured = self.audit.key_seed.as_ref().map(|seed| SigningKey::from_bytes(&seed.0));
+        configured
+            .filter(|key| signing::public_key(key) == public_key)
+            .or_else(|| home.key_for(public_key))
+    }
+
     /// The key for new records.
     pub(crate) fn signing_key(&self, home: &Home) -> Result<SigningKey, Error> {
         self.audit

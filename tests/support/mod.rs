@@ -1,6 +1,7 @@
 //! A scratch home with a KB in it, and the ways to reach that KB.
 
 mod client;
+pub mod frames;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -78,6 +79,26 @@ impl Sandbox {
     #[track_caller]
     pub fn ok(&self, args: &[&str]) -> String {
         self.run(args).success()
+    }
+
+    /// The JSON that a command prints with `--json`, whether or not it succeeds.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        let ran = self.run(&[args, &["--json"]].concat());
+        serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"))
+    }
+
+    /// Runs `cartographer ARGS` beside the KB, without naming it.
+    pub fn run_outside(&self, args: &[&str]) -> Ran {
+        Ran::of(self.isolated(env!("CARGO_BIN_EXE_cartographer")).args(args))
+    }
+
+    /// Creates a `Note` for each id in one run of the server.
+    pub fn write_notes(&self, ids: &[&str]) {
+        let mut server = self.serve();
+        ids.iter()
+            .for_each(|id| _ = server.call("concept_write", note(id, &format!("text of {id}"))));
+        server.close();
     }
 
     /// The lines of `log --json`, oldest first.

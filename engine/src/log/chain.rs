@@ -1,11 +1,12 @@
 //! What a log says about itself: its head, its keys and its breaks.
 
+use cartographer_schemas::bundle::SignedHead;
 use cartographer_schemas::event::{BreakCause, Event};
 use cartographer_schemas::ids::{Hash, Head, LogId, PublicKey, Seq};
 use serde::{Deserialize, Serialize};
 
 use super::signing::{self, Label};
-use super::{Chained, Cursor, Damage, Defect, Kind, LogError, Position};
+use super::{Chained, Cursor, Damage, Defect, Kind, Log, LogError, Position};
 
 /// A key and the first record that it signs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +64,24 @@ impl Chain {
         self.breaks.iter().filter(|it| !it.acknowledged)
     }
 
+    /// The last record's head with its signature.
+    pub fn signed_head(&self, log: &Log) -> Result<SignedHead, LogError> {
+        let Head { log_id, seq, hash } = self.last.head;
+        let signed = log.record(&self.last)?.signature().zip(self.key_at(seq));
+        let (signature, public_key) = signed.ok_or(Damage { seq, defect: Defect::Unsigned })?;
+        Ok(SignedHead { log_id, seq, hash, public_key, signature })
+    }
+
+    /// The key that signs record `seq`.
+    pub fn key_at(&self, seq: Seq) -> Option<PublicKey> {
+        self.keys.iter().rfind(|epoch| epoch.from <= seq).map(|epoch| epoch.public_key)
+    }
+
+    /// The latest break after which the tree, and no earlier record, says what the files are; or 0.
+    pub fn last_loss(&self) -> Seq {
+        self.breaks.iter().rfind(|it| it.cause != BreakCause::KeyMissing).map_or(0, |it| it.seq)
+    }
+
     pub(super) fn tip(&self) -> (&Head, Hash) {
         (&self.last.head, self.link)
     }
@@ -71,11 +90,12 @@ impl Chain {
     pub(super) fn check_signature(&self, record: &Chained) -> Result<(), Damage> {
         let bad = |defect| Damage { seq: record.seq(), defect };
         let signature = record.signature().ok_or_else(|| bad(Defect::Unsigned))?;
-        let epoch = self.keys.iter().rfind(|epoch| epoch.from <= record.seq());
-        let verify = |it: &KeyEpoch| {
-            signing::verify(&it.public_key, Label::Head, &record.head(), &signature)
-        };
-        if epoch.is_some_and(verify) { Ok(()) } else { Err(bad(Defect::Signature)) }
+        let verify = |key| signing::verify(&key, Label::Head, &record.head(), &signature);
+        if self.key_at(record.seq()).is_some_and(verify) {
+            Ok(())
+        } else {
+            Err(bad(Defect::Signature))
+        }
     }
 
     /// Moves the chain, or starts it, past the record that comes next. Checks no head signature.

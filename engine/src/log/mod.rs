@@ -2,6 +2,7 @@
 //!
 //! [`scan`] decides how much of a log is sound, [`Log`] reads that much, and [`Writer`] adds to it.
 
+pub mod bundle;
 mod chain;
 mod envelope;
 mod files;
@@ -10,6 +11,7 @@ mod part;
 mod reader;
 mod record;
 mod recovery;
+pub mod redaction;
 mod scan;
 pub mod signing;
 mod storage;

@@ -164,6 +164,11 @@ impl Record {
         &self.frame[start..start + part.len as usize]
     }
 
+    /// The record as its envelope alone tells of it.
+    pub(super) fn without_parts(&self) -> Self {
+        Self { parts: Vec::new(), ..self.clone() }
+    }
+
     fn find(&self, role: Role) -> Option<&PartRef> {
         self.parts.iter().find(|(it, _)| *it == role as u64).map(|(_, part)| part)
     }

@@ -138,34 +138,55 @@ impl Opened {
     fn repair(&self, now: Timestamp) -> Result<(u64, BTreeMap<Seq, Position>), LogError> {
         let storage = self.log.storage();
         let end = self.scan.chain.as_ref().map_or(Position::start_of(0), |chain| chain.end);
+        let cut_bytes = self.set_aside(end, now)?;
         let mut open =
             self.checkpoint.as_ref().map(|it| it.open_attempts.clone()).unwrap_or_default();
         for record in self.log.records_after(self.checkpoint.as_ref().map(|it| &it.chain.last)) {
             let record = record?;
             if record.kind() == Kind::Attempt {
                 open.insert(record.seq(), record.position());
-            } else if let Some(Event::Completion(done)) = record.event()? {
-                open.remove(&done.attempt);
+            } else {
+                match record.event()? {
+                    Some(Event::Completion(done)) => _ = open.remove(&done.attempt),
+                    Some(Event::Break { cause: BreakCause::LogDamaged, .. }) => open.clear(),
+                    _ => {}
+                }
             }
             // After a failed sync the page cache can hold clean bytes that the disk lacks.
             if record.seq() > self.scan.mark && record.position().segment == end.segment {
                 storage.write(record.position(), record.frame())?;
             }
         }
+        // Their completions may be among what is cut, so nobody can say that they changed nothing.
+        if self.damage().is_some() {
+            open.clear();
+        }
+        storage.cut(end)?;
+        Ok((cut_bytes, open))
+    }
+
+    /// Keeps what follows `end`, and returns its length. Damaged segments are kept whole.
+    fn set_aside(&self, end: Position, now: Timestamp) -> Result<u64, LogError> {
+        let storage = self.log.storage();
+        let segments = storage.segments()?;
+        let damaged = self.damage().and_then(|bad| segments.iter().rfind(|it| it.first <= bad.seq));
         let mut cut_bytes = 0;
-        for segment in storage.segments()?.iter().filter(|it| it.first >= end.segment) {
-            let at = end.max(Position::start_of(segment.first));
+        for segment in segments.iter().filter(|it| it.first >= end.segment || Some(*it) == damaged)
+        {
+            let start = Position::start_of(segment.first);
+            let at = if self.damage().is_some() { start } else { end.max(start) };
             let bytes = storage.read(at, segment.len.saturating_sub(at.offset) as usize)?;
             let len = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
             if len > 0 {
                 let (time, file) =
                     (now.strftime("%Y%m%dT%H%M%S%.fZ"), FileStorage::file_name(at.segment));
                 storage.set_aside(&format!("{time}-{file}-from-{}", at.offset), &bytes)?;
-                cut_bytes += len as u64;
+            }
+            if segment.first >= end.segment {
+                cut_bytes += (at.offset + len as u64).saturating_sub(end.max(start).offset);
             }
         }
-        storage.cut(end)?;
-        Ok((cut_bytes, open))
+        Ok(cut_bytes)
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Scan {
     pub tail: Tail,
     /// How many parts redactions have erased.
     pub erased_parts: u64,
+    /// The erased parts that no redaction lists, each as its record and its index there.
+    pub unexplained: Vec<(Seq, u32)>,
 }
 
 /// What follows the last good signature.
@@ -268,6 +270,7 @@ impl Scanner<'_> {
             mark: self.mark.max(outside),
             tail,
             erased_parts: self.erased_parts,
+            unexplained: self.unexplained.into_iter().collect(),
         }
     }
 }

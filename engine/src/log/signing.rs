@@ -8,6 +8,7 @@
 //! signature = Ed25519(label || 0x00 || log id || seq as 8 big-endian bytes || hash)
 //! ```
 
+use cartographer_schemas::bundle::SignedHead;
 use cartographer_schemas::ids::{Hash, Head, PublicKey, Signature};
 pub use ed25519_dalek::SigningKey;
 use ed25519_dalek::{Signer, VerifyingKey};
@@ -45,7 +46,17 @@ pub fn public_key(key: &SigningKey) -> PublicKey {
 
 /// Signs a head.
 pub fn sign(key: &SigningKey, label: Label, head: &Head) -> Signature {
-    Signature(key.sign(&message(label, head)).to_bytes())
+    sign_bytes(key, &message(label, head))
+}
+
+/// Signs a message, which must start with a label of its own.
+pub(super) fn sign_bytes(key: &SigningKey, message: &[u8]) -> Signature {
+    Signature(key.sign(message).to_bytes())
+}
+
+/// Whether a head's signature is from the key that it names.
+pub fn is_genuine(signed: &SignedHead) -> bool {
+    verify(&signed.public_key, Label::Head, &signed.head(), &signed.signature)
 }
 
 /// Whether `signature` is `key`'s over this head, by the strict rules.

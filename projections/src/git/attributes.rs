@@ -87,17 +87,19 @@ pub(super) fn normalize_line_ends(
             Text::Always => true,
             Text::Auto => !looks_binary(&content) && !stored_has_crlf()?,
         };
-    if !convert {
-        return Ok(content);
-    }
+    Ok(if convert { with_lf(&content).into() } else { content })
+}
+
+/// The content with each CRLF turned into LF.
+pub(super) fn with_lf(content: &[u8]) -> Vec<u8> {
     let mut converted = Vec::with_capacity(content.len());
     let mut start = 0;
-    for at in memmem::find_iter(&content, b"\r\n") {
+    for at in memmem::find_iter(content, b"\r\n") {
         converted.extend_from_slice(&content[start..at]);
         start = at + 1;
     }
     converted.extend_from_slice(&content[start..]);
-    Ok(converted.into())
+    converted
 }
 
 pub(super) fn has_crlf(content: &[u8]) -> bool {

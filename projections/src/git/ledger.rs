@@ -19,6 +19,12 @@ pub(super) struct Version {
 }
 
 impl Version {
+    /// Whether some of it was erased.
+    pub fn is_erased(&self, log: &Log) -> Result<bool, LogError> {
+        let mut parts = [&self.put].into_iter().chain(&self.inserts);
+        parts.try_fold(false, |is_erased, part| Ok(is_erased || log.part(part)?.is_none()))
+    }
+
     /// An erased part reads as empty.
     pub fn content(&self, log: &Log) -> Result<Bytes, LogError> {
         let read = |part| log.part(part).map(Option::unwrap_or_default);

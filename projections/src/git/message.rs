@@ -1,10 +1,13 @@
 //! The text of our commits. It depends on the log alone, so that a rebuild gives the same ids.
 
-use cartographer_schemas::event::{EXTERNAL, GitTarget, Identity};
+use cartographer_engine::log::Chained;
+use cartographer_engine::queries::operations::subject;
+use cartographer_schemas::event::{Cause, EXTERNAL, Event, GitTarget, Identity, Summary};
 use cartographer_schemas::ids::{Hash, Head};
 use git2::Oid;
 use jiff::Timestamp;
 
+pub(super) const SEQ_TRAILER: &str = "Cartographer-Seq";
 const HASH_TRAILER: &str = "Cartographer-Hash";
 
 /// What a commit says about the record behind it.
@@ -24,14 +27,38 @@ impl<'a> Message<'a> {
         Self { subject, record, at, target, principal: EXTERNAL, agent: None, reason: None }
     }
 
+    /// For a record that makes a commit of its own; `None` for any other.
+    pub fn of_write(
+        record: &Chained,
+        event: Option<&'a Event>,
+        summary: &'a Summary,
+        reason: Option<&'a str>,
+    ) -> Option<Self> {
+        let target = summary.git.as_ref()?;
+        let titled = |subject| Self::external(subject, record.head(), record.at(), target);
+        match event? {
+            Event::Completion(done) => Some(Self {
+                principal: &done.call.by.principal,
+                agent: done.call.by.client.as_deref(),
+                reason,
+                ..titled(subject(&done.call.tool, &summary.resources))
+            }),
+            Event::Change { cause: Cause::Init } => Some(titled("init: knowledge base".into())),
+            _ => None,
+        }
+    }
+
     /// The whole commit object.
     pub fn encode(&self, tree: Oid, parent: Option<Oid>) -> String {
         let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
+        let (author, committer, text) = (self.author(), self.committer(), self.text());
+        format!("tree {tree}\n{parent}author {author}\ncommitter {committer}\n\n{text}")
+    }
+
+    /// The subject and the trailers.
+    pub fn text(&self) -> String {
         let mut text = format!(
-            "tree {tree}\n{parent}author {}\ncommitter {}\n\n{}\n\n\
-             Cartographer-Seq: {}\n{HASH_TRAILER}: {}\n",
-            self.signature(&self.target.author),
-            self.committer(),
+            "{}\n\n{SEQ_TRAILER}: {}\n{HASH_TRAILER}: {}\n",
             one_line(&self.subject),
             self.record.seq,
             self.record.hash,
@@ -47,6 +74,11 @@ impl<'a> Message<'a> {
             }
         }
         text
+    }
+
+    /// The author and the time.
+    pub fn author(&self) -> String {
+        self.signature(&self.target.author)
     }
 
     /// The committer and the time, as commits and reflogs give them.

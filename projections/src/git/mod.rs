@@ -7,7 +7,9 @@ mod attributes;
 mod batch;
 mod branch;
 mod checkout;
+mod drift;
 mod error;
+mod holders;
 mod ledger;
 mod message;
 mod past;
@@ -17,13 +19,18 @@ mod run;
 mod saved;
 mod setup;
 mod store;
+mod survey;
 mod trailers;
+mod transfer;
 mod upstream;
 
 #[cfg(test)]
 mod tests;
 
 pub use checkout::Checkout;
+pub use drift::{Drift, Lodged};
 pub use error::GitError;
+pub use holders::Holders;
 pub use past::{PastChange, PastCommit, commits_between, head_commit};
 pub use projection::GitProjection;
+pub use transfer::Refs;

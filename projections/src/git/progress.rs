@@ -56,8 +56,12 @@ pub(super) enum Rebuild {
 impl Progress {
     /// The start of the log, if the file is missing, damaged or about another log.
     pub fn load(file: &Path, log: &Log) -> Self {
-        let saved = fs::read(file).ok().and_then(|bytes| saved::decode::<Self>(&bytes));
-        saved.filter(|saved| saved.cursor.is_none_or(|at| log.holds(&at))).unwrap_or_default()
+        Self::read(file).filter(|it| it.cursor.is_none_or(|at| log.holds(&at))).unwrap_or_default()
+    }
+
+    /// What the file says, of whichever log.
+    pub fn read(file: &Path) -> Option<Self> {
+        saved::decode(&fs::read(file).ok()?)
     }
 
     /// Not synced: the commits that it counts are on disk already, and it may safely lag them.

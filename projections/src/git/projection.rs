@@ -18,7 +18,7 @@ use super::store::{Index, Repacker, Update, reflog};
 use super::{Checkout, GitError, saved, trailers};
 use crate::{Projection, ProjectionError};
 
-const PROGRESS_FILE: &str = "git.cursor";
+pub(super) const PROGRESS_FILE: &str = "git.cursor";
 const CLOSE_WAIT: Duration = Duration::from_secs(2);
 const CLOSE_PAUSE: Duration = Duration::from_millis(20);
 

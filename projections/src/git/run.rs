@@ -1,8 +1,7 @@
 //! Takes a run of records that belong on one branch, and says which of them make commits.
 
 use cartographer_engine::log::{Chained, Log};
-use cartographer_engine::queries::operations;
-use cartographer_schemas::event::{Cause, Event, GitTarget, Summary};
+use cartographer_schemas::event::{Cause, Event, GitTarget};
 use cartographer_schemas::ids::Seq;
 use git2::{Reference, Repository};
 
@@ -57,42 +56,25 @@ impl<'a, 'r> Run<'a, 'r> {
 
     /// False if the record must wait for the next run.
     fn take(&mut self, record: &Chained) -> Result<bool, GitError> {
-        let Summary { git, effects, resources, .. } = record.summary()?;
-        let event = record.event()?;
+        let (summary, event) = (record.summary()?, record.event()?);
         if event != Some(Event::Change { cause: Cause::Adoption }) {
             self.end_adoption()?;
+        } else if let Some(target) = &summary.git {
+            if !self.accepts(target) {
+                return Ok(false);
+            }
+            self.adoption = Some((record.seq(), target.clone()));
         }
         let reason = record.reason()?;
-        let (head, at) = (record.head(), record.at());
-        let message = match (&event, &git) {
-            (Some(Event::Completion(done)), Some(target)) => Message {
-                principal: &done.call.by.principal,
-                agent: done.call.by.client.as_deref(),
-                reason: reason.as_deref(),
-                ..Message::external(
-                    operations::subject(&done.call.tool, &resources),
-                    head,
-                    at,
-                    target,
-                )
-            },
-            (Some(Event::Change { cause: Cause::Init }), Some(target)) => {
-                Message::external("init: knowledge base".into(), head, at, target)
-            }
-            (Some(Event::Change { cause: Cause::Adoption }), Some(target)) => {
-                if !self.accepts(target) {
-                    return Ok(false);
-                }
-                self.adoption = Some((record.seq(), target.clone()));
-                return Ok(self.defer());
-            }
-            _ => return Ok(self.defer()),
+        let Some(message) = Message::of_write(record, event.as_ref(), &summary, reason.as_deref())
+        else {
+            return Ok(self.defer());
         };
         if !self.accepts(message.target) {
             return Ok(false);
         }
         self.writes += 1;
-        self.batch(message.target)?.commit_write(record, &effects, &message)?;
+        self.batch(message.target)?.commit_write(record, &summary.effects, &message)?;
         Ok(true)
     }
 

@@ -37,10 +37,15 @@ pub(super) fn init(root: &Path) -> Result<(), GitError> {
     if has_own_repository(root) || enclosing(root).is_some_and(|outer| outer.tracks) {
         return Ok(());
     }
+    create(root).map(drop)
+}
+
+pub(super) fn create(root: &Path) -> Result<Repository, GitError> {
     let mut options = RepositoryInitOptions::new();
     options.initial_head("main")?.external_template(false);
     let repository = Repository::init_opts(root, &options)?;
-    Ok(repository.config()?.set_str("merge.conflictStyle", "zdiff3")?)
+    repository.config()?.set_str("merge.conflictStyle", "zdiff3")?;
+    Ok(repository)
 }
 
 /// Makes `.cartographer/` look like a repository, which `git clean -xfd` skips.

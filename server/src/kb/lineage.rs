@@ -3,12 +3,14 @@
 
 use std::path::Path;
 
-use cartographer_engine::log::{Checkpoint, Entry, Log, LogError, Opened, Writer, signing};
+use cartographer_engine::log::{
+    Checkpoint, Entry, Log, LogError, Opened, Writer, redaction, signing,
+};
 use cartographer_schemas::config::AuditMode;
 use cartographer_schemas::event::{BreakCause, Event};
 use cartographer_schemas::ids::{Head, LogId, Seq};
 
-use crate::folder::Folder;
+use crate::folder::{Folder, discard};
 use crate::home::{Home, KnownHead};
 use crate::{Error, Lifetime, Settings};
 
@@ -119,6 +121,7 @@ impl Lineage {
                 "Bring it back, or accept the loss with `cartographer recover`.",
             ));
         }
+        self.finish_redaction(folder)?;
         // A break names a key that nothing endorses, so the old key has no part to play in it.
         let old_key = old_key.flatten().filter(|_| loss.is_none());
         let writer = self.opened.resume(
@@ -128,10 +131,13 @@ impl Lineage {
             now,
         )?;
         if old_key.is_some() {
+            // The default audit JSONL is written again, so that the new key alone verifies it.
+            discard(&folder.cache("audit"))?;
             writer.rotate_key(now, key)?;
             writer.sync()?;
         }
-        if matches!(self.standing, Standing::Copied) && !is_key_lost {
+        let is_restored = self.standing.known().is_some_and(|it| it.is_restored);
+        if (is_restored || matches!(self.standing, Standing::Copied)) && !is_key_lost {
             writer.append(now, &Entry::new(Event::Fork { log_id: LogId(writer.random()) }))?;
             writer.sync()?;
         }
@@ -145,6 +151,18 @@ impl Lineage {
         let remembered = remember(&writer, folder, home, settings, &self.standing);
         _ = remembered.inspect_err(|error| tracing::warn!("a cut log would go unnoticed: {error}"));
         Ok(writer)
+    }
+
+    /// Nothing follows a redaction's record until its parts and the caches are destroyed.
+    fn finish_redaction(&self, folder: &Folder) -> Result<(), Error> {
+        let log = &self.opened.log;
+        if let Some(chain) = self.opened.scan.chain.as_ref().filter(|it| !it.is_stopped())
+            && let Some(Event::Redaction { parts, .. }) = log.record(&chain.last)?.event()?
+        {
+            redaction::erase(log, &parts)?;
+            folder.discard_caches()?;
+        }
+        Ok(())
     }
 
     fn loss(&self) -> Option<(BreakCause, Option<Head>)> {

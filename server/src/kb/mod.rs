@@ -30,7 +30,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 pub use background::{Running, open_audit, open_git};
-pub use call::{Reply, Request, local_caller};
+pub use call::{Reply, Request, local_caller, os_user};
 pub use lineage::{Lineage, Standing};
 pub use saved::Restored;
 

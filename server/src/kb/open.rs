@@ -52,6 +52,16 @@ impl Kb {
         Self { damaged, ..Self::load(folder, lock, settings, lifetime, writer)? }.start()
     }
 
+    /// Opens the KB for one command that has begun to write to its log.
+    pub(crate) fn open_with(
+        folder: Folder,
+        lock: Arc<Lock>,
+        settings: Settings,
+        writer: Writer,
+    ) -> Result<Self, Error> {
+        Self::load(folder, lock, settings, Lifetime::Command, writer)?.start()
+    }
+
     fn load(
         folder: Folder,
         lock: Arc<Lock>,

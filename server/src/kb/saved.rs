@@ -52,6 +52,8 @@ impl Restored {
         // A clean stop and a snapshot each come after a sync of the tree.
         let synced = tree.and_then(|tree| tree.cursor(log)).into_iter().chain(through);
         let tree_synced = synced.map(|cursor| cursor.head.seq).fold(chain.last_stop, Seq::max);
+        // Records that were lost may have changed any file since.
+        let tree_synced = tree_synced.max(chain.last_loss());
         let mut unsaved = Backlog { since: through.map_or(0, |it| it.head.seq), effects: 0 };
         let mut fold = wiki.fold();
         for record in log.records_after(through.as_ref()) {

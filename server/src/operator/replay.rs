@@ -1,9 +1,8 @@
 //! `replay`: rebuilds projections from the log alone.
 
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::{fs, thread};
+use std::thread;
 
 use cartographer_engine::log::{Log, LogError};
 use cartographer_engine::wiki::Wiki;
@@ -15,7 +14,7 @@ use cartographer_schemas::ids::Seq;
 use serde::Serialize;
 
 use super::Progress;
-use crate::folder::Folder;
+use crate::folder::{Folder, discard};
 use crate::home::Home;
 use crate::kb::{Lineage, Restored, open_audit, open_git};
 use crate::{Error, Settings, owner};
@@ -172,12 +171,4 @@ fn rebuild_audit(
 fn drain(mut projection: impl Projection, log: &Log) -> Result<(), ProjectionError> {
     projection.catch_up(log)?;
     projection.close()
-}
-
-/// Deletes a file or folder of the cache.
-fn discard(path: &Path) -> Result<(), Error> {
-    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::at(path)(error)),
-        _ => Ok(()),
-    }
 }

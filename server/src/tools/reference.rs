@@ -1,6 +1,6 @@
 //! The files that are generated from the registry: the tool reference and the JSON Schemas.
 
-use cartographer_schemas::config::Profile;
+use cartographer_schemas::config::{Config, Profile};
 use cartographer_schemas::tools::WriteOptions;
 use cartographer_schemas::{Failure, Object};
 use serde_json::{Value, json};
@@ -23,9 +23,11 @@ pub fn files() -> Vec<(String, String)> {
     });
     let failure =
         ("schemas/json/failure.json".to_owned(), pretty(json!(schemars::schema_for!(Failure))));
+    let config =
+        ("schemas/json/config.json".to_owned(), pretty(json!(schemars::schema_for!(Config))));
     let sections: String = listed(Profile::Full).map(section).collect();
     schemas
-        .chain([failure, ("docs/tools.md".to_owned(), format!("{INTRODUCTION}{sections}"))])
+        .chain([failure, config, ("docs/tools.md".to_owned(), format!("{INTRODUCTION}{sections}"))])
         .collect()
 }
 

@@ -69,7 +69,7 @@ fn make_parent(path: &Path) -> io::Result<&Path> {
 }
 
 /// Treats a missing file as no error.
-fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),

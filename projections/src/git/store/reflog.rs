@@ -33,8 +33,14 @@ pub fn person_acted_at(repository: &Repository) -> io::Result<Option<Timestamp>>
 
 /// The latest commit that we put on `HEAD`, even if it has been reset away since.
 pub fn our_latest_commit(repository: &Repository) -> Option<Oid> {
-    let reflog = fs::read(repository.path().join("logs/HEAD")).ok()?;
+    our_commits(repository).pop()
+}
+
+/// The last commit of each batch that we put on `HEAD`, oldest first.
+pub fn our_commits(repository: &Repository) -> Vec<Oid> {
+    let reflog = fs::read(repository.path().join("logs/HEAD")).unwrap_or_default();
+    let id =
+        |line: &str| Oid::from_str_ext(line.split(' ').nth(1)?, repository.object_format()).ok();
     let reflog = String::from_utf8_lossy(&reflog);
-    let line = reflog.split_inclusive('\n').rfind(|line| line.ends_with(OUR_MESSAGE))?;
-    Oid::from_str_ext(line.split(' ').nth(1)?, repository.object_format()).ok()
+    reflog.split_inclusive('\n').filter(|line| line.ends_with(OUR_MESSAGE)).filter_map(id).collect()
 }
