@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Stop> {
     let done = operator::restore(&args.kb.settings()?, &args.archive, &Bar::new())?;
-    let mut lines = vec![format!("restored {} records and {} file(s)", done.head.seq, done.files)];
+    let mut lines = vec![format!("restored {} records, and the files from them", done.head.seq)];
     lines.push(match done.log_id {
         Some(id) => format!("the log is a fork, with the id {id}"),
         None => "the log's key is not here: unless you bring it, the next start records a break"

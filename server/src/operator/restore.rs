@@ -28,8 +28,6 @@ pub struct Restoration {
     pub head: SignedHead,
     /// The log's new id. Without the key, it gets one at the next start.
     pub log_id: Option<LogId>,
-    /// How many files the log gave.
-    pub files: usize,
     /// What verifying the log had to say.
     pub notes: Vec<String>,
 }
@@ -68,7 +66,7 @@ pub fn restore(
             .into_iter()
             .chain(git)
             .collect();
-    let files = replay(settings, &projections, progress)?.files_restored;
+    replay(settings, &projections, progress)?;
     if has_key {
         let lock = owner::take_over(&folder)?;
         let writer = trace(&folder)?.resume(&folder, &home, settings, Lifetime::Command)?;
@@ -79,7 +77,6 @@ pub fn restore(
     Ok(Restoration {
         head: manifest.head,
         log_id,
-        files,
         notes: [verdict.problems, verdict.notes].concat(),
     })
 }
