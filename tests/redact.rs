@@ -135,5 +135,7 @@ fn text_in_an_id_cannot_be_erased_and_it_says_so() {
     let ran = sandbox.run(&["audit", "redact", MARK]);
     ran.fails_with("record 4 holds the text in a path, an id or a name, which cannot be erased");
     assert!(ran.stdout.contains("erased 1 part(s)") && !ran.stdout.contains(MARK));
-    assert_eq!(sandbox.run(&["audit", "redact", " "]).status, 2);
+    for mistake in [" ", "--dryrun"] {
+        assert_eq!(sandbox.run(&["audit", "redact", mistake]).status, 2);
+    }
 }
