@@ -103,6 +103,7 @@ fn whatever_is_skipped_is_named_and_the_rest_is_imported() {
     add(&sandbox, "m/latin.md", b"caf\xe9");
     add(&sandbox, "m/huge.png", vec![0; (16 << 20) + 1]);
     add(&sandbox, "m/private.md", "");
+    add(&sandbox, "m/mac.md", "---\rtitle: Old\r---\r");
     std::os::unix::fs::symlink("good.md", sandbox.outside("source/m/link.md")).unwrap();
     let mut server = sandbox.serve();
     server.call("concept_write", note("m/taken", "mine"));
@@ -115,7 +116,7 @@ fn whatever_is_skipped_is_named_and_the_rest_is_imported() {
     for (cause, word) in column(&report["skipped"], "cause").iter().zip(words) {
         assert!(cause.contains(word), "{cause}");
     }
-    assert_eq!(column(&report["warnings"], "source"), ["m/odd.md"]);
+    assert_eq!(column(&report["warnings"], "source"), ["m/mac.md", "m/odd.md"]);
     assert_eq!(sandbox.read("data/m/odd.md"), "---\na: b: c\n---\n");
     assert_eq!(server.call("concept_read", json!({"id": "m/taken"}))["body"], "mine\n");
     server.hash("m/good");

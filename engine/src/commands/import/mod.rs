@@ -103,15 +103,10 @@ impl Plan {
             Some(relinked) => (relinked.text, relinked.page),
             None => (text.to_owned(), Page::parse(&content)),
         };
-        let keys = missing_keys(old, &page);
-        let (text, warning) =
-            match (&page.problem, Document::parse(&text).merge_frontmatter(&keys, &[])) {
-                (Some(Problem::BadFrontmatter(error)), _) => (text, Some(error.to_string())),
-                (_, Ok(text)) => (text, None),
-                (_, Err(failure)) => (text, Some(failure.message)),
-            };
-        let warning =
-            warning.map(|cause| format!("no keys were added to its frontmatter: {cause}"));
+        let (text, warning) = match with_missing_keys(old, &page, &text) {
+            Ok(text) => (text, None),
+            Err(cause) => (text, Some(format!("no keys were added to its frontmatter: {cause}"))),
+        };
         let page = Some(Page::parse(text.as_bytes()).into());
         Ok(Converted { path, content: text.into(), page, warning })
     }
@@ -140,11 +135,18 @@ impl Plan {
     }
 }
 
-fn missing_keys(old: &File, page: &Page) -> Object {
+/// The page with the keys that it lacks, or why they cannot be added safely.
+fn with_missing_keys(old: &File, page: &Page, text: &str) -> Result<String, String> {
+    if let Some(Problem::BadFrontmatter(error)) = &page.problem {
+        return Err(error.to_string());
+    } else if text.contains('\r') && !text.contains('\n') {
+        return Err("its lines end in CR alone; save it with LF or CRLF".to_owned());
+    }
     let title = page.title.as_deref().unwrap_or_else(|| last_segment(old.id()));
     let keys = [("title", title), ("type", "Note"), ("status", "imported")].into_iter();
     let keys = keys.filter(|(key, _)| page.fields.under(key).all(|it| it.shape == Shape::Null));
-    keys.map(|(key, value)| (key.to_owned(), value.into())).collect()
+    let keys: Object = keys.map(|(key, value)| (key.to_owned(), value.into())).collect();
+    Document::parse(text).merge_frontmatter(&keys, &[]).map_err(|failure| failure.message)
 }
 
 fn occupied(path: &str) -> Failure {

@@ -122,17 +122,6 @@ impl FileIndex for Links {
 }
 
 impl Links {
-    /// The pages whose body links to `file`, by path. Indexes count, and so does the page itself.
-    pub fn referrers<'a>(
-        &'a self,
-        wiki: &'a Wiki,
-        file: &'a File,
-    ) -> impl Iterator<Item = &'a Arc<File>> {
-        let is_it = |target: Target| target.file().is_some_and(|it| it.path == file.path);
-        let candidates = self.mentioning.any(answers(file)).into_iter();
-        candidates.filter(move |from| self.targets(wiki, from).any(is_it))
-    }
-
     /// The pages that may link to one of the pages `ids`, which need not exist; by path.
     pub fn mentioning<'i>(
         &self,
