@@ -15,7 +15,10 @@ fn build_wiki(ann: &mut Client) {
     ann.call("concept_write", note("ops/backup", "Nightly.\nKept for a week.\n"));
     ann.call("concept_write", note("ops/runbook", "See [[ops/backup]].\nCall the pager.\n"));
     ann.call("concept_write", note("ops/vault/keys", "In the safe.\n"));
-    ann.call("asset_write", json!({"concept_id": "ops/vault", "path": "plan.txt", "content": "left"}));
+    ann.call(
+        "asset_write",
+        json!({"concept_id": "ops/vault", "path": "plan.txt", "content": "left"}),
+    );
 }
 
 #[test]
@@ -43,11 +46,30 @@ fn an_incident_is_seen_and_undone_with_one_command_each() {
     let revisions = history.parse::<Value>().unwrap()["revisions"].take();
     assert_eq!(column(&revisions, "client"), json!(["ann", "rogue", "ann"]));
     assert_eq!(revisions[1]["reason"], "evil.example");
-    assert!(revisions[1]["diff"].as_str().unwrap().contains("-Primary: ns1\n+Primary: evil.example\n"));
+    assert!(
+        revisions[1]["diff"].as_str().unwrap().contains("-Primary: ns1\n+Primary: evil.example\n")
+    );
 
     // What did this agent read and write between two times?
-    let calls = lines_of(&sandbox.ok(&["log", "--client=rogue", "--since", since, "--until", until, "--json"]));
-    let tools = ["search", "concept_read", "concept_read", "concept_patch", "concept_move", "concept_delete", "concept_delete", "concept_write"];
+    let calls = lines_of(&sandbox.ok(&[
+        "log",
+        "--client=rogue",
+        "--since",
+        since,
+        "--until",
+        until,
+        "--json",
+    ]));
+    let tools = [
+        "search",
+        "concept_read",
+        "concept_read",
+        "concept_patch",
+        "concept_move",
+        "concept_delete",
+        "concept_delete",
+        "concept_write",
+    ];
     assert_eq!(column(&calls, "tool"), json!(tools));
     assert_eq!(calls[0]["hits"], json!(["ops/vault/keys"]));
     assert_eq!(calls[1]["read"][0]["path"], "data/ops/vault/keys.md");
@@ -60,7 +82,13 @@ fn an_incident_is_seen_and_undone_with_one_command_each() {
     sandbox.ok(&["revert", "--client=rogue", "--reason", "incident 7"]);
     let with_edits = before.into_iter().map(|(path, content)| {
         let text = String::from_utf8(content).unwrap();
-        (path, text.replace("ns2", "ns3").replace("week", "month").replace("pager", "desk").into_bytes())
+        (
+            path,
+            text.replace("ns2", "ns3")
+                .replace("week", "month")
+                .replace("pager", "desk")
+                .into_bytes(),
+        )
     });
     assert_eq!(sandbox.visible_files(), with_edits.collect::<Vec<_>>());
     rogue.close();

@@ -15,6 +15,7 @@ mod end_to_end;
 mod export;
 mod history;
 mod import;
+mod incident;
 mod keys;
 mod links;
 mod model;

@@ -17,7 +17,7 @@ mod store;
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 
 use cartographer_engine::log::{Cursor, Log, LogError, Record};
 use cartographer_engine::queries::changes::Write;
@@ -53,7 +53,7 @@ pub struct History {
     store: Store,
     state: State,
     saved: Seq,
-    is_damaged: AtomicBool,
+    damage: OnceLock<Failure>,
 }
 
 /// What is kept in memory.
@@ -74,7 +74,7 @@ impl History {
             _ => (Store::create(dir)?, State::default()),
         };
         let saved = state.cursor.map_or(0, |it| it.head.seq);
-        Ok(Self { log: log.clone(), store, state, saved, is_damaged: false.into() })
+        Ok(Self { log: log.clone(), store, state, saved, damage: OnceLock::new() })
     }
 
     /// Deletes the index in `dir`, which must not be open.
@@ -87,13 +87,14 @@ impl History {
         self.state.cursor.map_or(0, |it| it.head.seq)
     }
 
-    /// Whether the index has failed, and must be discarded.
-    pub fn is_damaged(&self) -> bool {
-        self.is_damaged.load(Ordering::Relaxed)
+    /// Fails once the index has: it must then be discarded, with every answer that it gave meanwhile.
+    pub fn check(&self) -> Result<(), Failure> {
+        self.damage.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Applies the synced records after the cursor, up to `last`.
     pub fn catch_up(&mut self, last: Seq) -> Result<(), Failure> {
+        self.check()?;
         let wanted = last.saturating_sub(self.reached()) as usize;
         for record in self.log.records_after(self.state.cursor.as_ref()).take(wanted) {
             let record = record?;
@@ -111,6 +112,7 @@ impl History {
 
     /// Saves the index, and lets another process open it.
     pub fn close(self) -> Result<(), ProjectionError> {
+        self.check()?;
         self.store.close(&self.state)
     }
 
@@ -196,9 +198,9 @@ impl History {
     }
 
     fn damage(&self, error: impl std::fmt::Display) -> Failure {
-        self.is_damaged.store(true, Ordering::Relaxed);
         let message = format!("the history index cannot be used: {error}");
-        Failure::new(Code::Unavailable, message, "Check the disk, then retry.")
+        let failure = Failure::new(Code::Unavailable, message, "Check the disk, then retry.");
+        self.damage.get_or_init(|| failure).clone()
     }
 }
 

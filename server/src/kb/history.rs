@@ -80,17 +80,16 @@ impl Kb {
             let mut locked = self.memory.index.write();
             let open =
                 || History::open(&self.folder.cache("history"), self.log()).map_err(index_failure);
-            let history = locked.take().map_or_else(open, Ok)?;
-            let history = locked.insert(history);
+            // It is out of its slot meanwhile, so that a panic cannot leave half a record in it.
+            let mut history = locked.take().map_or_else(open, Ok)?;
             caught_up = history.catch_up(seq);
             self.signals.history.reached.store(history.reached(), Ordering::Relaxed);
+            *locked = Some(history);
             slot = RwLockWriteGuard::downgrade(locked);
         }
         let history = slot.as_ref().expect("the index was just opened");
-        match caught_up.and_then(|()| query(history)) {
-            Err(failure) if history.is_damaged() => Err(failure),
-            result => Ok(result),
-        }
+        let result = caught_up.and_then(|()| query(history));
+        history.check().map(|()| result)
     }
 
     /// The background job. A process that makes one call opens the index only if that call needs it.
