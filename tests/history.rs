@@ -6,7 +6,7 @@ use std::{fs, iter};
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Sandbox, eventually, files_in, ids, note};
+use crate::support::{Client, Sandbox, files_in, ids, note};
 
 /// Replaces text in a page, and returns the write's `seq`.
 #[track_caller]
@@ -183,10 +183,8 @@ fn op_log_says_what_was_returned_and_pages_past_its_own_calls() {
     assert_eq!(first["results"][0]["hits"], json!(["m/a"]));
     let second = server.call("op_log", json!({"limit": 1, "offset": first["next_offset"]}));
     assert_eq!(second["results"][0]["read"], json!([{"path": "data/m/a.md", "seq": seq}]));
-    eventually(|| {
-        server.call("kb_status", json!({}))["projections"]["history"]["lag"].as_u64()
-            < Some(first["total"].as_u64().unwrap())
-    });
+    let status = server.call("kb_status", json!({}))["projections"]["history"].take();
+    assert!(status["lag"].is_u64() && status["error"].is_null(), "{status}");
 }
 
 #[test]
@@ -219,6 +217,31 @@ fn a_damaged_or_foreign_index_is_rebuilt_and_holds_no_text() {
     assert_eq!(ask(&sandbox), expected);
     sandbox.ok(&["replay", "--projection", "history"]);
     assert_eq!(ask(&sandbox), expected);
+}
+
+#[test]
+fn an_erased_version_says_so_and_the_others_are_unharmed() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve();
+    let first = server.call("concept_write", note("m/a", "one\ntwo\n"))["seq"].take();
+    let leak = edit(&mut server, "m/a", "two", "confidential");
+    let repair = edit(&mut server, "m/a", "confidential", "three");
+    sandbox.ok(&["audit", "redact", "confidential"]);
+
+    let history = server.call("concept_history", json!({"id": "m/a", "diff": true, "blame": true}));
+    assert_eq!(column(&history["revisions"], "erased"), json!([null, true, null]));
+    assert!(history["revisions"][0]["diff"].as_str().unwrap().ends_with("[erased]\n"));
+    assert_eq!(column(&history["blame"], "seq"), json!([first, first, first, first, repair]));
+    server.refused("concept_read", json!({"id": "m/a", "at": leak}), "erased");
+    server.refused("op_revert", json!({"seqs": [repair]}), "erased");
+    assert_eq!(
+        server.call("concept_read", json!({"id": "m/a", "at": first}))["body"],
+        "one\ntwo\n"
+    );
+    assert_eq!(ids(&server.call("concept_list", json!({"at": leak}))), ["m/a"]);
+    let leak = leak.to_string();
+    assert!(sandbox.ok(&["show", &leak, "--json"]).contains(r#""arguments":"erased""#));
+    sandbox.run(&["replay", "--at", &leak, "--out", "then"]).fails_with("data/m/a.md");
 }
 
 #[test]

@@ -85,6 +85,32 @@ fn a_page_is_followed_to_where_it_moved_and_outside_changes_are_undone() {
 }
 
 #[test]
+fn moves_and_expansion_are_undone_unless_that_would_strand_an_asset() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve();
+    server.call("map_create", json!({"name": "m", "title": "M"}));
+    server.call("concept_write", note("m/a", "[b](b.md)"));
+    server.call("concept_write", note("m/b", "[a](a.md) [[m/a]]"));
+    let before = sandbox.visible_files();
+    let expansion = server.call("concept_expand", json!({"id": "m/a"}))["seq"].take();
+    server.call("asset_write", json!({"concept_id": "m/a", "path": "x.txt", "content": "x"}));
+    server.refused("op_revert", json!({"seqs": [expansion]}), "revert_conflict");
+    server.call("concept_move", json!({"source_id": "m/a", "target_id": "n/c"}));
+    server.call("log_append", json!({"entry": "moved it"}));
+    let after = sandbox.visible_files();
+
+    let undo = server.call("op_revert", json!({"since": expansion}));
+    assert_eq!(sandbox.visible_files(), before);
+    revert(&mut server, &[&undo["seq"]]);
+    assert_eq!(sandbox.visible_files(), after);
+    let history = server.call("concept_history", json!({"id": "m/a"}));
+    assert_eq!(
+        (&history["id"], &history["revisions"][4]["change"]),
+        (&json!("n/c"), &json!("added"))
+    );
+}
+
+#[test]
 fn a_batch_takes_its_log_entry_with_it_and_brings_it_back() {
     let sandbox = Sandbox::new();
     let mut server = sandbox.serve();

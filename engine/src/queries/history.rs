@@ -35,7 +35,8 @@ pub fn concept(
         && bytes < READ_BYTES_MAX
         && let Some(link) = links.next()
     {
-        let revision = revision(past, wiki.layout(), &link?, args.diff)?;
+        let existed = matches!(links.peek(), Some(Ok(older)) if older.change.to.is_some());
+        let revision = revision(past, wiki.layout(), &link?, existed, args.diff)?;
         bytes += [&revision.diff, &revision.reason]
             .into_iter()
             .flatten()
@@ -56,14 +57,15 @@ fn revision(
     past: &dyn Past,
     layout: Layout,
     link: &Link,
+    existed: bool,
     with_diff: bool,
 ) -> Result<PageRevision, Failure> {
     let (seq, change) = (link.mark.seq, &link.change);
-    let kind = match (&change.from, &change.to) {
-        (_, None) if change.is_untracked => ChangeKind::Untracked,
-        (_, None) => ChangeKind::Deleted,
+    let kind = match &change.to {
+        None if change.is_untracked => ChangeKind::Untracked,
+        None => ChangeKind::Deleted,
         _ if change.moved().is_some() => ChangeKind::Moved,
-        (Some(from), _) if past.existed_before(from, seq)? => ChangeKind::Modified,
+        _ if existed => ChangeKind::Modified,
         _ => ChangeKind::Added,
     };
     let content = match (&change.to, change.put) {

@@ -14,6 +14,9 @@
 mod select;
 mod store;
 
+#[cfg(test)]
+mod tests;
+
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
