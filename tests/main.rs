@@ -3,6 +3,7 @@
 mod assets;
 mod claims;
 mod indexes;
+mod lint;
 mod support;
 mod templates;
 

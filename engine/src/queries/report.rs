@@ -1,12 +1,53 @@
-//! What keeps reports on many pages short, whatever the pages hold.
+//! What reports on many pages share: their scope, and bounds that hold whatever the pages say.
 
 use cartographer_schemas::tools::{Cut, Text, window};
+use cartographer_schemas::{Code, Failure};
 
 use super::read::piece;
+use crate::wiki::{Wiki, ids, markdown_stem};
 
 /// Lines, findings or blockers in one result.
 pub const ITEMS_MAX: usize = 200;
 const LINE_BYTES_MAX: usize = 1000;
+
+/// A map, a folder or a page with all that lies beneath it. The empty one is the whole wiki.
+pub(super) struct Scope(String);
+
+impl Scope {
+    /// Refuses a scope that names nothing, which would otherwise pass every check.
+    pub fn new(wiki: &Wiki, text: &str) -> Result<Self, Failure> {
+        let name = ids::scope(text);
+        let is_root = name.is_empty() || (name == "services" && wiki.layout().is_services(&name));
+        if is_root || wiki.page(&name).is_some() || wiki.first_under(&name).is_some() {
+            return Ok(Self(name.into()));
+        }
+        let census = wiki.census();
+        let names = census.maps.keys().map(String::as_str).chain(wiki.pages().map(|it| it.id()));
+        let action = match ids::nearest(markdown_stem(&name).unwrap_or(&name), names).first() {
+            Some(nearest) => format!("Did you mean {nearest:?}?"),
+            None => "Name a map or an id, or leave `scope` out.".to_owned(),
+        };
+        Err(Failure::new(Code::NotFound, format!("scope {:?} not found", one_line(text)), action))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether `id` is the scope or lies beneath it.
+    pub fn holds(&self, id: &str) -> bool {
+        self.0.is_empty() || is_within(id, &self.0)
+    }
+
+    /// Whether the scope is `folder` or lies beneath it.
+    pub fn lies_in(&self, folder: &str) -> bool {
+        is_within(&self.0, folder)
+    }
+}
+
+fn is_within(id: &str, folder: &str) -> bool {
+    id.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
 
 /// A line for each item from `offset` on, or the note if there are no items at all.
 pub(super) fn lines<T>(

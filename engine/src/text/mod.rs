@@ -10,6 +10,7 @@ mod frontmatter;
 mod hash;
 mod lines;
 mod links;
+mod machine_paths;
 mod nearest;
 mod sections;
 mod template;
@@ -22,6 +23,7 @@ pub use hash::{content_hash, section_hash};
 pub use links::{
     Link, LinkStyle, Scan, anchor_key, frontmatter_ids, frontmatter_links, has_anchor, scan,
 };
+pub use machine_paths::machine_paths;
 pub use sections::{Heading, find_section, headings};
 pub use template::Template;
 

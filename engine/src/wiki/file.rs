@@ -119,6 +119,16 @@ impl File {
         &self.id
     }
 
+    /// [`Self::path`], to keep without a copy.
+    pub fn shared_path(&self) -> Arc<str> {
+        self.path.clone()
+    }
+
+    /// [`Self::id`], to keep without a copy.
+    pub fn shared_id(&self) -> Arc<str> {
+        self.id.clone()
+    }
+
     /// What the file is to the wiki.
     pub fn role(&self) -> Role {
         self.role

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cartographer_schemas::{Code, Failure};
 
-use super::{File, Problem, Shape, Wiki};
+use super::{File, Layout, Problem, Shape, Wiki};
 
 /// A map's `_map.md`, or the older `_archive.md`.
 #[derive(Clone, Copy)]
@@ -48,6 +48,13 @@ impl Wiki {
     /// The descriptor of the map that holds `id`.
     pub fn descriptor_over(&self, id: &str) -> Option<Descriptor<'_>> {
         self.descriptor(id.split_once('/')?.0)
+    }
+
+    /// Whether a top-level folder is meant to be laid out as a map. In an adopted KB, only one
+    /// with a real descriptor is: a vault may have a note called `_archive`.
+    pub fn follows_layout(&self, map: &str) -> bool {
+        let is_real = |it: Descriptor| matches!(it.0.kind(), Some("Map" | "Archive"));
+        self.layout() == Layout::Standard || self.descriptor(map).is_some_and(is_real)
     }
 
     /// Refuses a concept whose type its map does not allow, or whose map's contract is unreadable.

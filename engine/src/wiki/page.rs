@@ -58,6 +58,7 @@ pub struct Page {
     pub body_bytes: u32,
     links: Bytes,
     anchors: Bytes,
+    machine_paths: Bytes,
 }
 
 impl Page {
@@ -86,6 +87,7 @@ impl Page {
             body_bytes: document.body_span().len() as u32,
             links: pack(scan.links.iter().map(PageLink::from)),
             anchors: pack(&scan.anchors),
+            machine_paths: pack(text::machine_paths(&document)),
             fields,
         }
     }
@@ -112,6 +114,17 @@ impl Page {
     /// What a fragment may point at, each as [`text::anchor_key`] gives it.
     pub fn anchors(&self) -> impl Iterator<Item = &str> {
         Unpacked::new(&self.anchors)
+    }
+
+    /// The body's distinct paths into a home folder, each with its first line.
+    pub fn machine_paths(&self) -> impl Iterator<Item = (&str, u32)> {
+        Unpacked::new(&self.machine_paths)
+    }
+
+    /// Whether the file is only whitespace, which its hash does not tell from nothing.
+    pub fn is_blank(&self) -> bool {
+        self.problem == Some(Problem::NoFrontmatter)
+            && self.content_hash == text::content_hash(&Document::parse(""), None)
     }
 }
 

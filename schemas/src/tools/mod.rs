@@ -5,6 +5,7 @@
 #![allow(missing_docs, reason = "an argument whose name says it all has no description")]
 
 pub mod assets;
+pub mod checks;
 pub mod claims;
 pub mod graph;
 pub mod history;

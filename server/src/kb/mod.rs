@@ -20,6 +20,8 @@ use std::sync::atomic::AtomicU64;
 
 use arc_swap::ArcSwap;
 use cartographer_engine::log::{Damage, Log, Writer};
+use cartographer_engine::queries::lint::Linter;
+use cartographer_engine::queries::validate::Validator;
 use cartographer_engine::wiki::Wiki;
 use cartographer_projections::git::Checkout;
 use cartographer_projections::search::Search;
@@ -62,6 +64,8 @@ pub struct Kb {
     tree_error: Mutex<Option<String>>,
     search: Mutex<Option<Arc<Search>>>,
     memory: history::Memory,
+    linter: Linter,
+    validator: Validator,
     signals: background::Signals,
     /// Set when the real log is damaged, and reads are served from a scratch one.
     damaged: Option<Damaged>,
@@ -100,6 +104,16 @@ impl Kb {
     /// The tree projection.
     pub fn tree(&self) -> &Tree {
         &self.tree
+    }
+
+    /// The findings that lint keeps between calls.
+    pub fn linter(&self) -> &Linter {
+        &self.linter
+    }
+
+    /// What validation keeps between calls.
+    pub fn validator(&self) -> &Validator {
+        &self.validator
     }
 
     /// The search index, which is opened, or built, on first use.

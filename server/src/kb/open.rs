@@ -93,6 +93,8 @@ impl Kb {
             tree_error: Default::default(),
             search: Default::default(),
             memory: Default::default(),
+            linter: Default::default(),
+            validator: Default::default(),
             signals: Default::default(),
             damaged: None,
             recovered: None,

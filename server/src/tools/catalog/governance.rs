@@ -2,11 +2,12 @@
 
 use cartographer_engine::access::Class;
 use cartographer_engine::commands;
-use cartographer_engine::queries::claims;
+use cartographer_engine::queries::lint::Inspection;
 use cartographer_engine::queries::report::ITEMS_MAX;
+use cartographer_engine::queries::{claims, gate};
 use cartographer_schemas::tools::NoArguments;
 
-use crate::tools::Tool;
+use crate::tools::{Reading, Tool};
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -15,6 +16,30 @@ pub fn tools() -> Vec<Tool> {
             Class::WholeKb,
             "Counts by type and status, and the health of the log, git and indexes.",
             |call, NoArguments {}| Ok(call.kb.status(&call.wiki, call.now)),
+        ),
+        Tool::read(
+            "validate",
+            Class::WholeKb,
+            format!("Check frontmatter, types and layout; {ITEMS_MAX} errors at a time."),
+            |call, args| call.kb.validator().validate(&call.wiki, &args),
+        ),
+        Tool::read(
+            "lint",
+            Class::WholeKb,
+            format!(
+                "Find broken links, orphans, stale pages and contract gaps; {ITEMS_MAX} at a time."
+            ),
+            |call, args| inspect(call, |it| call.kb.linter().lint(it, &args)),
+        ),
+        Tool::read(
+            "gate_check",
+            Class::WholeKb,
+            format!(
+                "Pass unless validate or lint has errors, or an open Contradiction involves changed_ids. Lists {ITEMS_MAX} at a time."
+            ),
+            |call, args| {
+                inspect(call, |it| gate::check(call.kb.validator(), call.kb.linter(), it, args))
+            },
         ),
         Tool::read(
             "commit_gate",
@@ -39,4 +64,10 @@ pub fn tools() -> Vec<Tool> {
         })
         .advanced(),
     ]
+}
+
+fn inspect<T>(call: &Reading, check: impl FnOnce(Inspection) -> T) -> T {
+    let left_alone = call.kb.tree().left_alone();
+    let unkept: Vec<_> = left_alone.keys().map(String::as_str).collect();
+    check(Inspection { wiki: &call.wiki, unkept: &unkept, now: call.now })
 }

@@ -1,0 +1,78 @@
+//! The checks on one page.
+
+use cartographer_schemas::tools::checks::Check;
+
+use super::contract;
+use super::links::{Follower, Targets};
+use super::row::{Condition, Item, Row, Rows, Subject};
+use crate::wiki::{Descriptor, File, Layout, Page, Role, Wiki, time};
+
+/// A longer body costs an agent too much to read.
+pub const BODY_BYTES_MAX: u32 = 30_000;
+
+/// The findings on a page, and the files that it links to.
+pub fn check<'a>(wiki: &Wiki, follower: &mut Follower<'a>, file: &'a File) -> (Vec<Row>, Targets) {
+    let Some(page) = file.page().filter(|_| matches!(file.role(), Role::Concept | Role::Index))
+    else {
+        return Default::default();
+    };
+    let (path, mut rows) =
+        (format!("{}.md", file.id()), Rows::new(Subject::Page(file.shared_id())));
+    let followed = follower.follow(file);
+    rows.add(&path, Check::BrokenLink, followed.broken_links);
+    rows.add(&path, Check::BrokenAnchor, followed.broken_anchors);
+    if file.is_concept() {
+        let descriptor = wiki.descriptor_over(file.id());
+        check_place(wiki, file, &path, &mut rows);
+        check_fields(page, descriptor, &path, &mut rows);
+        rows.add(&path, Check::MachinePath, machine_path(wiki, page, descriptor));
+        if page.body_bytes > BODY_BYTES_MAX {
+            rows.add_one(file.id(), Check::ConceptOversize, &page.body_bytes.to_string());
+        }
+    }
+    (rows.rows, followed.targets)
+}
+
+fn check_place(wiki: &Wiki, file: &File, path: &str, rows: &mut Rows) {
+    if wiki.shadowed_by(file).is_some() {
+        rows.add_one(path, Check::ExpandedAmbiguous, file.id());
+    }
+    // A page directly in a map is found through the map.
+    let (map, name) = file.id().split_once('/').unwrap_or(("", file.id()));
+    if (map.is_empty() || name.contains('/')) && wiki.follows_layout(map) {
+        rows.add_if(Condition::Unlinked(file.shared_path()), path, Check::Orphan, "");
+    }
+}
+
+fn check_fields(page: &Page, descriptor: Option<Descriptor>, path: &str, rows: &mut Rows) {
+    if let Some(date) = page.fields.get("review_after")
+        && let Some(instant) = time::parse_instant(date)
+    {
+        rows.add_if(Condition::After(instant), path, Check::StaleClaim, date);
+    }
+    if page.fields.get("status") == Some("imported") {
+        rows.add_one(path, Check::ImportedDraft, "");
+    }
+    // The fields of a block that does not parse are unknown, not missing.
+    if let Some(descriptor) = descriptor.filter(|_| page.is_readable()) {
+        let mut keys = descriptor.required_fields(page.kind.as_deref());
+        keys.retain(|key| page.fields.under(key).all(|field| field.text.trim().is_empty()));
+        rows.add(path, Check::MissingRequiredField, keys.iter().map(|key| Item::new(key, None)));
+    }
+}
+
+/// The first machine path that the map does not allow.
+fn machine_path(wiki: &Wiki, page: &Page, descriptor: Option<Descriptor>) -> Option<Item> {
+    let mut paths = page.machine_paths().peekable();
+    paths.peek()?;
+    // To DocFX and other site generators, a link that starts with `~/` starts at the site's root.
+    let is_adopted = wiki.layout() == Layout::Adopted;
+    let on_site =
+        page.links().map(|link| link.target).filter(|it| is_adopted && it.starts_with("~/"));
+    let on_site: foldhash::HashSet<_> = on_site.collect();
+    let (path, line) = paths.find(|(path, _)| {
+        !on_site.contains(path.split(['#', '?']).next().unwrap_or(path))
+            && !descriptor.is_some_and(|map| contract::allows_path(map, path))
+    })?;
+    Some(Item::new(path, Some(line)))
+}
