@@ -29,6 +29,9 @@ struct Options {
     /// How many maps the pages are spread over
     #[arg(long, default_value_t = 20)]
     maps: usize,
+    /// Then grow the log to this many events, and time what its length could slow
+    #[arg(long)]
+    events: Option<u64>,
     /// Also time this filesystem MCP server, such as npm's `mcp-server-filesystem`
     #[arg(long, value_name = "PROGRAM")]
     peer: Option<String>,
@@ -48,6 +51,9 @@ fn main() {
         let table = Table::start(&sandbox);
         floors::disk(&sandbox, &table);
         workload::run(&sandbox, &mut generator, &table);
+        options
+            .events
+            .inspect(|&events| workload::long_log(&sandbox, &mut generator, &table, events));
         options
             .peer
             .iter()

@@ -14,7 +14,8 @@ const FEW: usize = 20;
 const BURST: usize = 2000;
 
 pub fn run(sandbox: &Sandbox, wiki: &mut Generator, table: &Table) {
-    starts(sandbox, wiki, table);
+    start(sandbox, wiki, table, "First start, to a search result", 1);
+    start(sandbox, wiki, table, "Restart, to a search result", 9);
     let mut server = sandbox.serve();
     server.call("search", json!({"query": "related"}));
     table.row(
@@ -24,6 +25,8 @@ pub fn run(sandbox: &Sandbox, wiki: &mut Generator, table: &Table) {
     );
     reads(&mut server, wiki, table);
     writes(&mut server, wiki, table);
+    upkeep(&mut server, wiki, table);
+    history(&mut server, wiki, table);
     let read = json!({"id": wiki.any_id()}).to_string();
     table.commands(
         sandbox,
@@ -34,27 +37,66 @@ pub fn run(sandbox: &Sandbox, wiki: &mut Generator, table: &Table) {
     server.close();
     table.commands(sandbox, "`cartographer call`, alone", FEW, &["call", "concept_read", &read]);
     burst(sandbox, wiki, table);
-    table.commands(sandbox, "`cartographer log -n 20`", FEW, &["log", "-n", "20"]);
-    table.commands(sandbox, "`cartographer audit verify`", 3, &["audit", "verify"]);
-    table.commands(sandbox, "`cartographer replay`", 1, &["replay"]);
+    let out = sandbox.outside("out").to_string_lossy().into_owned();
+    let commands: [(&[&str], _); 7] = [
+        (&["log", "-n", "20"], FEW),
+        (&["log", "-n", "20", "--diff"], 3),
+        (&["audit", "verify", "--no-drift"], 3),
+        (&["audit", "verify"], 3),
+        (&["audit", "export", "--out", &out], 1),
+        (&["backup", "--out", &out], 1),
+        (&["replay"], 1),
+    ];
+    for (args, runs) in commands {
+        table.commands(
+            sandbox,
+            &format!("`cartographer {}`", args.join(" ").replace(&out, "F")),
+            runs,
+            args,
+        );
+    }
 }
 
-fn starts(sandbox: &Sandbox, wiki: &mut Generator, table: &Table) {
-    for (work, runs) in [("First start, to a search result", 1), ("Restart, to a search result", 9)]
-    {
-        let mut peak = None;
-        let start = |_| {
-            let (query, started) = (wiki.query_word(), Instant::now());
-            let mut server = sandbox.serve();
-            server.call("search", json!({"query": query}));
-            let elapsed = started.elapsed();
-            peak = peak_kilobytes(&server);
-            server.close();
-            elapsed
-        };
-        let times = (0..runs).map(start).collect();
-        table.row(work, times, peak);
+/// Grows the log to `events` records, nine calls in ten being reads, and times what its length could slow.
+pub fn long_log(sandbox: &Sandbox, wiki: &mut Generator, table: &Table, events: u64) {
+    let mut server = sandbox.serve();
+    let mut seq = 0;
+    while seq < events {
+        (0..8).for_each(|_| {
+            server.send("concept_read", json!({"id": wiki.any_id(), "meta_only": true}))
+        });
+        (0..8).for_each(|_| _ = server.receive_line());
+        let arguments = patch(&mut server, wiki.any_id());
+        seq = server.call("concept_patch", arguments)["seq"].as_u64().unwrap();
     }
+    println!("| **With {seq} events** | | | | | |");
+    history(&mut server, wiki, table);
+    server.close();
+    start(sandbox, wiki, table, "Restart, to a search result", 9);
+    table.commands(
+        sandbox,
+        "`cartographer audit verify --no-drift`",
+        3,
+        &["audit", "verify", "--no-drift"],
+    );
+    let replay =
+        ["replay", "--projection", "tree", "--projection", "search", "--projection", "history"];
+    table.commands(sandbox, "`cartographer replay` of tree, search and history", 1, &replay);
+}
+
+fn start(sandbox: &Sandbox, wiki: &mut Generator, table: &Table, work: &str, runs: usize) {
+    let mut peak = None;
+    let start = |_| {
+        let (query, started) = (wiki.query_word(), Instant::now());
+        let mut server = sandbox.serve();
+        server.call("search", json!({"query": query}));
+        let elapsed = started.elapsed();
+        peak = peak_kilobytes(&server);
+        server.close();
+        elapsed
+    };
+    let times = (0..runs).map(start).collect();
+    table.row(work, times, peak);
 }
 
 fn reads(server: &mut Client, wiki: &mut Generator, table: &Table) {
@@ -81,9 +123,24 @@ fn reads(server: &mut Client, wiki: &mut Generator, table: &Table) {
         MANY,
         &mut |wiki| json!({"where": [format!("tags={}", wiki.any_tag())]}),
     );
-    for tool in ["atlas_overview", "map_list", "kb_status"] {
+    time(
+        "graph_neighbors",
+        ", backlinks",
+        MANY,
+        &mut |wiki| json!({"id": wiki.any_id(), "direction": "in"}),
+    );
+    for tool in [
+        "atlas_overview",
+        "map_list",
+        "kb_status",
+        "index_get",
+        "template_list",
+        "contradiction_report",
+    ] {
         time(tool, "", MANY, &mut |_| json!({}));
     }
+    time("commit_gate", "", SOME, &mut |wiki| json!({"changed_ids": [wiki.any_id()]}));
+    time("reindex", "", FEW, &mut |_| json!({}));
 }
 
 fn new_page(wiki: &mut Generator, name: &str, run: usize) -> Value {
@@ -98,11 +155,19 @@ fn patch(server: &mut Client, id: String) -> Value {
 fn writes(server: &mut Client, wiki: &mut Generator, table: &Table) {
     table.calls(server, "concept_write", ", a new page", MANY, |_, run| new_page(wiki, "new", run));
     table.calls(server, "concept_patch", "", MANY, |server, _| patch(server, wiki.any_id()));
-    table.calls(server, "search", ", right after a write", SOME, |server, _| {
-        let arguments = patch(server, wiki.any_id());
-        server.call("concept_patch", arguments);
-        json!({"query": wiki.query_word()})
-    });
+    let after_write: [(_, fn(&mut Generator) -> Value); 4] = [
+        ("search", |wiki| json!({"query": wiki.query_word()})),
+        ("lint", |_| json!({})),
+        ("validate", |_| json!({})),
+        ("gate_check", |wiki| json!({"changed_ids": [wiki.any_id()]})),
+    ];
+    for (tool, arguments) in after_write {
+        table.calls(server, tool, ", right after a write", SOME, |server, _| {
+            let patch = patch(server, wiki.any_id());
+            server.call("concept_patch", patch);
+            arguments(wiki)
+        });
+    }
     table.calls(server, "concept_batch", " of 50 new pages", FEW, |_, run| {
         let mut operation = |number| {
             // Fifty pages must fit the batch's size limit.

@@ -158,6 +158,23 @@ impl Home {
         fs::remove_file(&path).map_err(Error::at(&path))
     }
 
+    /// How many reads of the KB at `root` are neither logged nor recorded as a gap.
+    pub fn unlogged_reads(&self, root: &Path) -> u64 {
+        let text = fs::read_to_string(self.head_path(root).with_extension("unlogged"));
+        text.ok().and_then(|text| text.parse().ok()).unwrap_or_default()
+    }
+
+    /// Sets that count.
+    pub fn save_unlogged_reads(&self, root: &Path, count: u64) -> Result<(), Error> {
+        let path = self.head_path(root).with_extension("unlogged");
+        match count {
+            _ if count == self.unlogged_reads(root) => Ok(()),
+            0 => fs::remove_file(&path),
+            _ => put(&path, count.to_string().as_bytes(), true),
+        }
+        .map_err(Error::at(&path))
+    }
+
     fn head_path(&self, root: &Path) -> PathBuf {
         let name = signing::hash(root.to_string_lossy().as_bytes());
         self.0.join(format!("heads/{name}.json"))

@@ -45,6 +45,8 @@ pub struct Chain {
     pub breaks: Vec<Break>,
     /// The latest clean stop, or 0.
     pub last_stop: Seq,
+    /// How many reads its `gap` records say are missing.
+    pub unlogged_reads: u64,
     link: Hash,
 }
 
@@ -102,7 +104,16 @@ impl Chain {
     pub(super) fn advance(chain: &mut Option<Self>, record: &Chained) -> Result<(), LogError> {
         let (last, end, link) = (record.cursor(), record.end(), record.link());
         let (ids, keys, breaks) = Default::default();
-        let chain = chain.get_or_insert(Self { last, end, ids, keys, breaks, last_stop: 0, link });
+        let chain = chain.get_or_insert(Self {
+            last,
+            end,
+            ids,
+            keys,
+            breaks,
+            last_stop: 0,
+            unlogged_reads: 0,
+            link,
+        });
         if record.kind() == Kind::Control {
             record.event()?.map_or(Ok(()), |event| chain.apply(record.seq(), event))?;
         }
@@ -127,6 +138,7 @@ impl Chain {
             Event::Acknowledgement { .. } => {
                 self.breaks.iter_mut().for_each(|it| it.acknowledged = true);
             }
+            Event::Gap { calls } => self.unlogged_reads = self.unlogged_reads.saturating_add(calls),
             Event::Stop {} => self.last_stop = seq,
             _ => {}
         }

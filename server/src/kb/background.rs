@@ -83,7 +83,7 @@ impl Running {
                 Box::new(move |kb, run| watch.run(kb, run)),
             ));
         }
-        if kb.damaged.is_none() {
+        if kb.stand_in.is_none() {
             let open = |kb: &Kb| open_audit(&kb.folder, &kb.settings, &kb.home, kb.log());
             followers.push(spawn(
                 "audit",

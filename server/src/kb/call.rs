@@ -159,6 +159,9 @@ impl Kb {
 
     /// Records the reads that were served while the log could not be written.
     pub(super) fn log_gap(&self) -> Result<(), LogError> {
+        if self.stand_in.is_some() {
+            return Ok(());
+        }
         let calls = self.unlogged_reads.swap(0, Ordering::Relaxed);
         let append = || self.writer.append(self.now(), &Entry::new(Event::Gap { calls }));
         let result = if calls > 0 { append().map(drop) } else { Ok(()) };
@@ -199,8 +202,8 @@ impl Kb {
         self.signals.sync.wake();
         match logged {
             Err(error) if is_required => return Err(error.into()),
-            Err(_) => _ = self.unlogged_reads.fetch_add(1, Ordering::Relaxed),
-            Ok(()) => {}
+            Ok(()) if self.stand_in.is_none() => {}
+            _ => _ = self.unlogged_reads.fetch_add(1, Ordering::Relaxed),
         }
         result
     }

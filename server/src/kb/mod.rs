@@ -8,6 +8,7 @@ mod observe;
 mod open;
 mod requests;
 mod saved;
+mod stand_in;
 mod status;
 mod upkeep;
 mod watch;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use arc_swap::ArcSwap;
-use cartographer_engine::log::{Damage, Log, Writer};
+use cartographer_engine::log::{Log, Writer};
 use cartographer_engine::queries::lint::Linter;
 use cartographer_engine::queries::validate::Validator;
 use cartographer_engine::wiki::Wiki;
@@ -51,7 +52,7 @@ pub struct Kb {
     home: Home,
     writer: Writer,
     tree: Tree,
-    /// Absent while commits are switched off or the log is damaged.
+    /// Absent while commits are switched off or the log cannot be used.
     checkout: Option<Arc<Checkout>>,
     /// What readers see: synced, and placed in the tree.
     published: ArcSwap<Wiki>,
@@ -67,8 +68,8 @@ pub struct Kb {
     linter: Linter,
     validator: Validator,
     signals: background::Signals,
-    /// Set when the real log is damaged, and reads are served from a scratch one.
-    damaged: Option<Damaged>,
+    /// Set when the real log cannot be used, and reads are served from a scratch one.
+    stand_in: Option<stand_in::StandIn>,
     /// What this start repaired.
     recovered: Option<String>,
     unlogged_reads: AtomicU64,
@@ -81,11 +82,6 @@ struct Deciding {
     unsaved: saved::Backlog,
 }
 
-struct Damaged {
-    damage: Damage,
-    _scratch: tempfile::TempDir,
-}
-
 impl Kb {
     /// The latest version of the wiki. It never waits for a writer.
     pub fn wiki(&self) -> Wiki {
@@ -95,6 +91,11 @@ impl Kb {
     /// The log, as far as it is synced.
     pub fn log(&self) -> &Log {
         self.writer.log()
+    }
+
+    /// Whether the KB started without its log, and could now have it.
+    pub(crate) fn should_reopen(&self) -> bool {
+        self.stand_in.as_ref().is_some_and(|stand_in| stand_in.is_outlived())
     }
 
     fn now(&self) -> Timestamp {

@@ -203,7 +203,7 @@ impl Kb {
 
     /// Refuses while the tree is in a state that must not be taken for anyone's edit.
     pub(super) fn check_observable(&self) -> Result<(), Failure> {
-        if self.damaged.is_none() && !self.folder.is_held_by(&self.lock) {
+        if self.stand_in.is_none() && !self.folder.is_held_by(&self.lock) {
             let message = "the KB's folder or its log was moved or deleted while the server ran";
             return Err(Failure::new(Code::Unavailable, message, "Restart the server."));
         }

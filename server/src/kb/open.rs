@@ -1,6 +1,5 @@
 //! Start-up: from a locked folder to a KB that takes calls.
 
-use std::fs;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -12,9 +11,9 @@ use cartographer_projections::git::Checkout;
 use cartographer_schemas::config::AuditMode;
 use cartographer_schemas::event::{Cause, Event};
 
-use super::{Damaged, Deciding, Kb, Lineage, Restored};
+use super::stand_in::StandIn;
+use super::{Deciding, Kb, Lineage, Restored};
 use crate::folder::{Folder, Lock, is_own_page};
-use crate::home;
 use crate::{Error, Lifetime, Settings};
 
 const STANDARD_FOLDERS: [&str; 5] = ["data", "skills", "services", "agents", "hooks"];
@@ -27,29 +26,41 @@ impl Kb {
         settings: Settings,
         lifetime: Lifetime,
     ) -> Result<Self, Error> {
+        let may_stand_in = settings.audit.mode != AuditMode::Required && folder.has_log();
+        match Self::open_logged(folder.clone(), lock.clone(), settings.clone(), lifetime) {
+            Err(Error::Log(cause))
+                if may_stand_in && !matches!(cause, LogError::Unsupported(_)) =>
+            {
+                let (stand_in, folder, writer) = StandIn::new(cause, &folder)?;
+                let settings =
+                    Settings { autocommit: false, audit: Default::default(), ..settings };
+                Self {
+                    stand_in: Some(stand_in),
+                    ..Self::load(folder, lock, settings, lifetime, writer)?
+                }
+                .start()
+            }
+            Err(Error::Log(cause)) => Err(Error::Refused(cause.into())),
+            opened => opened,
+        }
+    }
+
+    /// Opens the KB on its own log, or not at all.
+    pub(crate) fn open_logged(
+        folder: Folder,
+        lock: Arc<Lock>,
+        settings: Settings,
+        lifetime: Lifetime,
+    ) -> Result<Self, Error> {
         let home = folder.machine.home()?;
         let checkpoint = cache::load(&folder.cache("checkpoint"));
         let lineage = Lineage::trace(&folder, &home, checkpoint, &[], &|_| ())?;
-        let Some(damage) = lineage.opened.damage().cloned() else {
-            let recovered = describe_recovery(&lineage.opened);
-            let writer = lineage.resume(&folder, &home, &settings, lifetime)?;
-            return Self { recovered, ..Self::load(folder, lock, settings, lifetime, writer)? }
-                .start();
-        };
-        if settings.audit.mode == AuditMode::Required {
-            return Err(Error::Refused(LogError::Damaged(damage).into()));
+        if let Some(damage) = lineage.opened.damage() {
+            return Err(LogError::Damaged(damage.clone()).into());
         }
-        tracing::error!(
-            "{damage}. Serving reads from the tree; run `cartographer recover` to write again"
-        );
-        let scratch = tempfile::tempdir().map_err(Error::at(&std::env::temp_dir()))?;
-        let folder = folder.with_state_in(scratch.path());
-        fs::create_dir(folder.log_dir()).map_err(Error::at(scratch.path()))?;
-        let opened = Opened::check(folder.storage(), None, &[], &|_| ())?;
-        let writer = opened.resume(home::new_key(), home::random(), None, folder.machine.now())?;
-        let settings = Settings { autocommit: false, audit: Default::default(), ..settings };
-        let damaged = Some(Damaged { damage, _scratch: scratch });
-        Self { damaged, ..Self::load(folder, lock, settings, lifetime, writer)? }.start()
+        let recovered = describe_recovery(&lineage.opened);
+        let writer = lineage.resume(&folder, &home, &settings, lifetime)?;
+        Self { recovered, ..Self::load(folder, lock, settings, lifetime, writer)? }.start()
     }
 
     /// Opens the KB for one command that has begun to write to its log.
@@ -77,8 +88,10 @@ impl Kb {
         }
         let checkout =
             Some(Arc::new(Checkout::open(folder.root()))).filter(|_| settings.autocommit);
+        let home = folder.machine.home()?;
         Ok(Self {
-            home: folder.machine.home()?,
+            unlogged_reads: home.unlogged_reads(folder.root()).into(),
+            home,
             published: ArcSwap::from_pointee(wiki.clone()),
             deciding: Deciding { wiki, requests, unsaved }.into(),
             folder,
@@ -96,9 +109,8 @@ impl Kb {
             linter: Default::default(),
             validator: Default::default(),
             signals: Default::default(),
-            damaged: None,
+            stand_in: None,
             recovered: None,
-            unlogged_reads: Default::default(),
         })
     }
 
@@ -133,7 +145,7 @@ impl Kb {
         if is_standard || paths.iter().any(|path| is_own_page(path)) {
             return Ok(self.adopt(&mut deciding, draft, paths)?);
         }
-        if self.damaged.is_some() {
+        if self.stand_in.is_some() {
             return Ok(());
         }
         for name in STANDARD_FOLDERS {

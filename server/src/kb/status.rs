@@ -33,14 +33,19 @@ impl Kb {
     }
 
     fn log_status(&self) -> LogStatus {
-        let chain = Some(self.writer.chain()).filter(|_| self.damaged.is_none());
+        let chain = Some(self.writer.chain()).filter(|_| self.stand_in.is_none());
         let breaks = chain.iter().flat_map(|chain| chain.open_breaks());
+        let damage = self.stand_in.as_ref().and_then(|it| it.damage.as_ref());
         LogStatus {
             id: chain.as_ref().map(|chain| chain.last.head.log_id),
-            seq: self.damaged.as_ref().map_or(self.log().synced(), |it| it.damage.seq - 1),
+            seq: if chain.is_some() {
+                self.log().synced()
+            } else {
+                damage.map_or(0, |it| it.seq - 1)
+            },
             public_key: chain.as_ref().map(|chain| chain.key()),
             breaks: breaks.map(|it| format!("{} at record {}", it.cause, it.seq)).collect(),
-            damage: self.damaged.as_ref().map(|it| it.damage.to_string()),
+            damage: damage.map(|damage| damage.to_string()),
             recovered: self.recovered.clone(),
         }
     }
@@ -48,13 +53,10 @@ impl Kb {
     fn warnings(&self, log: &LogStatus) -> Vec<String> {
         let unlogged = self.unlogged_reads.load(Ordering::Relaxed);
         let warnings = [
-            log.damage.as_ref().map(|_| {
-                "the log is damaged, so writes fail until `cartographer recover`".to_owned()
-            }),
             log.breaks
                 .first()
                 .map(|_| "the log has a break; `cartographer recover` acknowledges it".to_owned()),
-            self.check_observable()
+            self.check_writable()
                 .err()
                 .map(|failure| format!("{}. {}", failure.message, failure.action)),
             (unlogged > 0).then(|| {
@@ -73,7 +75,7 @@ impl Kb {
         };
         let (last_change, last_record) =
             (wiki.cursor().map_or(0, |it| it.head.seq), self.log().synced());
-        let damaged = self.damaged.as_ref().map(|_| "the log is damaged".to_owned());
+        let damaged = self.stand_in.as_ref().map(|_| "the log cannot be used".to_owned());
         let git_off = self
             .checkout
             .as_ref()

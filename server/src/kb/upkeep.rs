@@ -1,5 +1,6 @@
 //! Making things durable after the fact: the tree, the outside head, and a clean stop.
 
+use std::sync::atomic::Ordering;
 use std::thread;
 
 use cartographer_engine::log::Entry;
@@ -19,6 +20,7 @@ impl Kb {
     /// Records a clean stop. `drain` runs once every call is synced. No call may be running.
     pub(crate) fn close(&self, drain: impl FnOnce() + Send) -> Result<(), Error> {
         let synced = self.log_gap().and_then(|()| self.writer.sync());
+        self.save_gap();
         let is_tree_synced = thread::scope(|scope| {
             scope.spawn(drain);
             self.sync_tree().inspect_err(|error| tracing::warn!("tree: {error}")).is_ok()
@@ -48,9 +50,18 @@ impl Kb {
         Ok(self.tree.sync(&wiki)?)
     }
 
+    /// Reads that the log lacks are counted outside it, so that a later start can record the gap.
+    fn save_gap(&self) {
+        let saved = self
+            .home
+            .save_unlogged_reads(self.folder.root(), self.unlogged_reads.load(Ordering::Relaxed));
+        _ = saved.inspect_err(|error| tracing::warn!("{error}"));
+    }
+
     /// Saves how far the log is on disk: outside the KB, and for the next start.
     fn save_marks(&self) -> Result<(), ProjectionError> {
-        if self.damaged.is_some() || !self.folder.is_held_by(&self.lock) {
+        self.save_gap();
+        if self.stand_in.is_some() || !self.folder.is_held_by(&self.lock) {
             return Ok(());
         }
         if let Some(checkpoint) = self.writer.checkpoint()? {

@@ -159,16 +159,8 @@ impl Kb {
         ))
     }
 
-    fn check_writable(&self) -> Result<(), Failure> {
-        if let Some(damaged) = &self.damaged {
-            let mut failure = Failure::from(LogError::Damaged(damaged.damage.clone()));
-            failure.message = format!(
-                "the log is cut or corrupt ({}), so writes are off until `cartographer recover`",
-                damaged.damage
-            );
-            return Err(failure);
-        }
-        self.check_observable()
+    pub(super) fn check_writable(&self) -> Result<(), Failure> {
+        self.stand_in.as_ref().map_or_else(|| self.check_observable(), |it| Err(it.refusal.clone()))
     }
 
     fn append_outcome(

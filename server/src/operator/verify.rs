@@ -244,6 +244,10 @@ impl Verdict {
     }
 
     fn judge_breaks(&mut self, chain: &Chain) {
+        if let calls @ 1.. = chain.unlogged_reads {
+            self.notes
+                .push(format!("{calls} read(s) were served while the log could not be written"));
+        }
         for lost in &chain.breaks {
             let text = format!("record {} is a break ({})", lost.seq, lost.cause);
             match lost.acknowledged {

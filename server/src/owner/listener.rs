@@ -59,6 +59,9 @@ impl Owner {
 
     /// Runs a call, or hands it back if the KB has been closed.
     pub fn call(&self, request: Request) -> Result<Result<Reply, Failure>, Box<Request>> {
+        if matches!(self.state.wait().read().kb(), Some(Ok(kb)) if kb.should_reopen()) {
+            _ = self.close();
+        }
         match self.state.wait().read().kb() {
             Some(Ok(kb)) => Ok(kb.call(request)),
             Some(Err(error)) => Ok(Err(error.to_failure())),

@@ -80,7 +80,9 @@ pub fn listen(folder: &Folder) -> Result<(UnixListener, PathBuf), Error> {
     fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).map_err(Error::at(&path))?;
     let (file, note) = (folder.owner_file(), dir.as_os_str().as_bytes());
     if fs::read(&file).ok().as_deref() != Some(note) {
-        fs::write(&file, note).map_err(Error::at(&file))?;
+        // On a full or read-only disk this process still serves its own client.
+        _ = fs::write(&file, note)
+            .inspect_err(|error| tracing::warn!("others cannot reach this server: {error}"));
     }
     Ok((listener, path))
 }

@@ -137,7 +137,12 @@ impl Disk for SimulatedDisk {
 
     fn remove_dir(&self, path: &Path) -> io::Result<()> {
         let mut state = self.begin()?;
-        RealDisk.remove_dir(path).map(|()| state.renamed(&[path]))
+        let folder = File::open(path)?;
+        RealDisk.remove_dir(path)?;
+        // A folder cannot be gone from the disk while its files are still in it.
+        state.sync(&folder);
+        state.renamed(&[path]);
+        Ok(())
     }
 }
 

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cartographer_engine::disk::Disk;
-use cartographer_engine::log::{Opened, Tail};
+use cartographer_engine::log::{LogError, Opened, Tail};
 use cartographer_engine::wiki::Wiki;
 use cartographer_schemas::config::{Audit, KeySeed};
 use cartographer_schemas::event::{Caller, Transport};
@@ -29,7 +29,6 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::home::Home;
-use crate::kb::Lineage;
 use crate::machine::Machine;
 use crate::{Error, Folder, Kb, Lifetime, Request, Settings};
 use disk::{Faults, SimulatedDisk};
@@ -104,11 +103,13 @@ impl World {
         let audit = Audit { key_seed: Some(KeySeed([7; 32])), ..Audit::default() };
         let settings =
             Settings { path: self.folder.root().to_owned(), init: true, autocommit: false, audit };
-        let lineage =
-            Lineage::trace(&self.folder, &self.folder.machine.home()?, None, &[], &|_| ())?;
-        assert_eq!(lineage.opened.damage(), None, "an honest crash must verify");
         let lock = self.folder.try_lock()?.expect("the last process is gone");
-        Kb::open(self.folder.clone(), lock.into(), settings, Lifetime::Command)
+        let kb = Kb::open_logged(self.folder.clone(), lock.into(), settings, Lifetime::Command);
+        assert!(
+            !matches!(kb, Err(Error::Log(LogError::Damaged(_)))),
+            "an honest crash must verify"
+        );
+        kb
     }
 
     /// One process: it starts, works, and dies at a random operation, perhaps during start-up.

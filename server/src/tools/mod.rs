@@ -163,7 +163,7 @@ impl Tool {
     }
 
     /// Refuses unknown and ill-typed arguments, and takes the others as they were meant.
-    pub(crate) fn check(&self, arguments: Object) -> Result<Value, Failure> {
+    pub fn check(&self, arguments: Object) -> Result<Value, Failure> {
         arguments::check(self.schema(), arguments)
     }
 }
