@@ -75,6 +75,7 @@ fn a_cut_or_corrupt_log_serves_reads_refuses_writes_and_is_left_untouched() {
         let mut server = sandbox.serve();
         assert_eq!(server.call("search", json!({"query": "text"}))["total"], 1);
         assert!(server.call("kb_status", json!({}))["log"]["damage"].is_string());
+        server.refused("concept_history", json!({"id": "m/a"}), "log_damaged");
         assert!(
             server.refused("concept_write", note("m/b", ""), "log_damaged")["action"]
                 .as_str()

@@ -179,20 +179,74 @@ fn writes(server: &mut Client, wiki: &mut Generator, table: &Table) {
         };
         json!({"operations": (0..50).map(&mut operation).collect::<Vec<_>>()})
     });
+    // Each page is moved and then moved back, so that every id stays valid.
+    table.calls(server, "concept_move", "", SOME, |_, run| {
+        let ids = [wiki.id(run / 2), format!("{}/moved-{}", wiki.map(run / 2 + 1), run / 2)];
+        json!({"source_id": ids[run % 2], "target_id": ids[1 - run % 2]})
+    });
+}
+
+/// The smaller writes. Each works on what an earlier one made.
+fn upkeep(server: &mut Client, wiki: &Generator, table: &Table) {
+    let page = |run| format!("{}/new-{run}", wiki.map(run));
+    let asset = |run| json!({"concept_id": page(run), "path": "table.csv"});
+    let mut time = |tool, arguments: &dyn Fn(&mut Client, usize) -> Value| {
+        table.calls(server, tool, "", FEW, arguments)
+    };
+    time("map_create", &|_, run| json!({"name": format!("extra-{run}"), "title": "Extra"}));
+    time("map_delete", &|_, run| json!({"map": format!("extra-{run}")}));
+    time(
+        "concept_new",
+        &|_, run| json!({"template": "note", "id": format!("{}-b", page(run)), "vars": {"title": "B"}}),
+    );
+    time(
+        "supersede",
+        &|_, run| json!({"source_id": format!("{}-b", page(run)), "target_id": page(run)}),
+    );
+    time("concept_expand", &|_, run| json!({"id": page(run)}));
+    time(
+        "asset_write",
+        &|_, run| json!({"concept_id": page(run), "path": "table.csv", "content": "a,b\n".repeat(2000)}),
+    );
+    time("asset_read", &|_, run| asset(run));
+    time("asset_list", &|_, run| json!({"concept_id": page(run)}));
+    time(
+        "asset_delete",
+        &|server, run| json!({"concept_id": page(run), "path": "table.csv", "if_match": server.call("asset_read", asset(run))["sha256"]}),
+    );
+    time("concept_delete", &|_, run| json!({"id": page(run)}));
+    time("index_patch", &|server, _| {
+        let hash = server.call("index_get", json!({"with_hash": true}))["content_hash"].take();
+        json!({"if_match": hash, "old_string": "# Knowledge", "new_string": "A line.\n# Knowledge"})
+    });
+    time("log_append", &|_, run| json!({"entry": format!("Entry {run}")}));
+    time("log_tail", &|_, _| json!({}));
+    time("snapshot", &|_, _| json!({}));
+}
+
+fn history(server: &mut Client, wiki: &mut Generator, table: &Table) {
+    let last = server.call("kb_status", json!({}))["log"]["seq"].as_u64().unwrap();
+    table.calls(server, "changes_since", "", SOME, |_, _| json!({}));
+    table.calls(server, "concept_history", "", MANY, |_, _| json!({"id": wiki.any_id()}));
     table.calls(
         server,
-        "concept_delete",
-        "",
-        SOME,
-        |_, run| json!({"id": format!("{}/new-{run}", wiki.map(run))}),
+        "concept_read",
+        " with `at`",
+        MANY,
+        |_, run| json!({"id": wiki.id(SOME + run), "at": last - run as u64}),
     );
+    table.calls(server, "op_log", " by concept", MANY, |_, _| json!({"concept": wiki.any_id()}));
     table.calls(
         server,
-        "map_create",
-        "",
-        FEW,
-        |_, run| json!({"name": format!("extra-{run}"), "title": "Extra"}),
+        "op_log",
+        " by tool and time",
+        MANY,
+        |_, run| json!({"tool": "concept_patch", "until": last - run as u64}),
     );
+    table.calls(server, "op_revert", "", FEW, |server, _| {
+        let patch = patch(server, wiki.any_id());
+        json!({"seqs": [server.call("concept_patch", patch)["seq"]]})
+    });
 }
 
 /// Deferred work counts: the clock stops when the process has exited with every commit in git.

@@ -54,6 +54,8 @@ impl Kb {
         seq: Seq,
         mut query: impl FnMut(&History) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
+        // A scratch log's past is not the KB's.
+        self.stand_in.as_ref().map_or(Ok(()), |stand_in| Err(stand_in.refusal.clone()))?;
         self.writer.sync_through(seq)?;
         // sled reports some damage only by panicking.
         if let Ok(Ok(result)) = catch_unwind(AssertUnwindSafe(|| self.try_history(seq, &mut query)))
@@ -95,7 +97,7 @@ impl Kb {
     /// The background job. A process that makes one call opens the index only if that call needs it.
     pub(super) fn follow_history(&self, run: Run) -> Result<(), ProjectionError> {
         let signal = &self.signals.history;
-        if run == Run::Next && self.lifetime == Lifetime::Server {
+        if run == Run::Next && self.lifetime == Lifetime::Server && self.stand_in.is_none() {
             // At a first start the cores belong to the index that the first search waits for.
             drop(self.search.lock());
             let target = self.log().synced();

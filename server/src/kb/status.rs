@@ -89,7 +89,7 @@ impl Kb {
             ("tree", tree),
             ("git", status(&self.signals.git, last_change, damaged.clone().or(git_off))),
             ("search", status(&self.signals.search, last_change, None)),
-            ("history", status(&self.signals.history, last_record, None)),
+            ("history", status(&self.signals.history, last_record, damaged.clone())),
             ("audit", status(&self.signals.audit, last_record, damaged)),
         ])
     }
