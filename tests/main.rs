@@ -1,9 +1,5 @@
 //! The built binary, driven as users drive it. One executable keeps link time down.
 
-mod assets;
-mod claims;
-mod indexes;
-mod lint;
 mod support;
 
 mod adoption;
@@ -24,6 +20,7 @@ mod keys;
 mod kills;
 mod limits;
 mod links;
+mod lint;
 mod model;
 mod moves;
 mod outside_changes;

@@ -13,6 +13,8 @@ const SOME: usize = 100;
 const FEW: usize = 20;
 const BURST: usize = 2000;
 
+type Arguments = fn(&mut Generator) -> Value;
+
 pub fn run(sandbox: &Sandbox, wiki: &mut Generator, table: &Table) {
     start(sandbox, wiki, table, "First start, to a search result", 1);
     start(sandbox, wiki, table, "Restart, to a search result", 9);
@@ -155,7 +157,7 @@ fn patch(server: &mut Client, id: String) -> Value {
 fn writes(server: &mut Client, wiki: &mut Generator, table: &Table) {
     table.calls(server, "concept_write", ", a new page", MANY, |_, run| new_page(wiki, "new", run));
     table.calls(server, "concept_patch", "", MANY, |server, _| patch(server, wiki.any_id()));
-    let after_write: [(_, fn(&mut Generator) -> Value); 4] = [
+    let after_write: [(_, Arguments); 4] = [
         ("search", |wiki| json!({"query": wiki.query_word()})),
         ("lint", |_| json!({})),
         ("validate", |_| json!({})),
