@@ -1,5 +1,7 @@
 //! The walk-through of `docs/history.md`: a rogue client, and one command for each question.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::history::{column, edit};
@@ -95,5 +97,15 @@ fn an_incident_is_seen_and_undone_with_one_command_each() {
     ann.close();
     assert!(sandbox.git(&["log", "-1"]).contains("Reason: incident 7"));
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
+
+    // Hand over the evidence, which needs only the public key.
+    sandbox.ok(&["audit", "export", "--client=rogue", "--out", "rogue.json"]);
+    let key = sandbox.ok(&["audit", "key"]);
+    let verify = ["audit", "verify", "--bundle", "rogue.json", "--public-key", key.trim()];
+    sandbox.run_outside(&verify).success();
+    let bundle: Value = fs::read_to_string(sandbox.outside("rogue.json")).unwrap().parse().unwrap();
+    let records = bundle["records"].as_array().unwrap().iter();
+    let shown = records.filter_map(|it| it["event"]["completion"]["call"]["tool"].as_str());
+    assert_eq!(Vec::from_iter(shown), tools);
     sandbox.ok(&["audit", "verify"]);
 }
