@@ -35,6 +35,7 @@ mod registry;
 mod replay;
 mod revert;
 mod search;
+mod stranger;
 mod tampering;
 mod templates;
 mod verify;
