@@ -234,3 +234,23 @@ fn a_batch_moves_between_its_other_operations() {
     assert!(sandbox.read("data/m/b.md").ends_with("new [[m/z]]"));
     assert_eq!(neighbors(&mut server, "m/z", "in"), ["m/b", "m/new"]);
 }
+
+#[test]
+fn html_links_and_the_logs_of_an_adopted_folder_follow_a_move() {
+    let html = "<p><img src=\"pic.png\"><!-- <a href=\"b.md\"> --></p>\n\n<a href='b.md#x'>b</a> `<a href=\"b.md\">`\n";
+    let sandbox = Sandbox::with_files(&[
+        ("a.md", html),
+        ("b.md", "# X"),
+        ("pic.png", ""),
+        ("work/log.md", "[b](../b.md)"),
+    ]);
+    let mut server = sandbox.serve();
+    let moves =
+        json!([{"source_id": "a", "target_id": "deep/a"}, {"source_id": "b", "target_id": "it's"}]);
+    server.call("concept_move", json!({"moves": moves}));
+    assert_eq!(
+        sandbox.read("deep/a.md"),
+        html.replace("pic", "../pic").replace("'b.md", "'../it%27s.md")
+    );
+    assert_eq!(sandbox.read("work/log.md"), "[b](../it's.md)");
+}

@@ -121,3 +121,14 @@ fn a_private_page_stays_private() {
     server.call("concept_write", json!({"id": "m/a", "body": "two", "mode": "overwrite"}));
     assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+#[test]
+fn an_edit_just_before_exit_is_logged_and_an_export_never_replaces_it() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve();
+    server.call("map_list", json!({}));
+    sandbox.write("data/m/a.md", "last words");
+    server.close();
+    sandbox.run(&["audit", "export", "--out", "wiki/data/m/a.md"]).fails_with("a file in a KB");
+    sandbox.ok(&["audit", "verify", "--strict"]);
+}

@@ -305,3 +305,32 @@ fn a_missed_edit_shows_the_nearest_lines() {
     server.refused("concept_patch", edit("x"), "old_string_ambiguous");
     server.refused("concept_write", note("m/big", &"x".repeat(8 << 20)), "too_large");
 }
+
+#[test]
+fn a_section_patch_never_swallows_the_next_heading() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve();
+    server.call("concept_write", note("m/a", "# A\nold text\n# B\n"));
+    patch(
+        &mut server,
+        "m/a",
+        json!({"section": "A", "old_string": "text\n", "new_string": "words"}),
+    );
+    assert!(sandbox.read("data/m/a.md").ends_with("# A\nold words\n# B\n"));
+}
+
+#[test]
+fn a_block_that_is_not_quite_frontmatter_is_named_and_gets_no_second_one() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve();
+    for (file, cause) in
+        [("---\rtype: Note\r---\rtext", "CR alone"), ("\n---\ntype: Note\n---\ntext", "blank line")]
+    {
+        sandbox.write("data/m/a.md", file);
+        let set = json!({"id": "m/a", "if_match": server.hash("m/a"), "frontmatter": {"a": 1}});
+        assert!(
+            server.refused("concept_patch", set, "invalid_frontmatter").to_string().contains(cause)
+        );
+        assert!(server.call("validate", json!({})).as_str().unwrap().contains(cause));
+    }
+}

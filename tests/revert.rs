@@ -175,3 +175,14 @@ fn a_revert_needs_a_write_and_passes_the_checks_of_any_other() {
     server.refused("op_revert", json!({"seqs": [1]}), "not_found");
     assert_eq!(sandbox.run(&["revert"]).status, 2);
 }
+
+#[test]
+fn a_map_that_others_have_filled_keeps_its_contract() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve();
+    let created = server.call("map_create", json!({"name": "m", "title": "M"}))["seq"].take();
+    let written = server.call("concept_write", note("m/a", ""))["seq"].take();
+    server.refused("op_revert", json!({"seqs": [created]}), "revert_conflict");
+    server.call("op_revert", json!({"seqs": [created, written]}));
+    assert!(!sandbox.exists("data/m"));
+}

@@ -218,7 +218,7 @@ fn refuse_all(refusals: Vec<Failure>) -> Result<(), Failure> {
     };
     let message = refusals.iter().map(line).collect::<Vec<_>>().join("; ");
     let action = format!(
-        "Nothing was written. Fix each bad operation and send the whole batch again. {}",
+        "{} Nothing was written; fix each bad operation and send the whole batch again.",
         first.action
     );
     Err(Failure::new(first.code, message, action).with("errors", &refusals))

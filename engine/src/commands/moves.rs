@@ -106,7 +106,8 @@ fn relocate(draft: &mut Draft, source: &Arc<File>, id: &str) -> Result<Moves, Fa
 fn free_folder(wiki: &Wiki, id: &str) -> Result<String, Failure> {
     let path = wiki.path_for_new(id)?;
     if !wiki.layout().can_be_expanded(id) {
-        let message = format!("an expanded concept needs an id of two segments, unlike {id:?}");
+        let message =
+            format!("{id}/index.md would not be a concept, so an expanded one cannot move there");
         return Err(Failure::new(Code::InvalidId, message, "Use a name like `map/name`."));
     }
     if wiki.spellings().folder(&wiki.layout().path(id)).is_some() {

@@ -102,7 +102,7 @@ pub(super) fn free_id(draft: &Draft, folder: &str, title: Option<&str>) -> Resul
     ids::check_stays_inside(folder)?;
     let mut name = title.map(slug).filter(|slug| !slug.is_empty()).ok_or_else(|| {
         Failure::invalid(
-            "an id that ends in `/` is completed from the title, and there is none",
+            "an id that ends in `/` is completed from the title, and there is none with a letter or digit",
             "Set `title`, or give the whole id.",
         )
     })?;

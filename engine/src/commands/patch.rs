@@ -32,8 +32,13 @@ pub(super) fn compose(draft: &Draft, args: &ConceptPatch) -> Result<Revised, Fai
     let within = checked_range(draft, old, &old_text, args)?;
     let (mut file, replacements) = match &edits[..] {
         [] => (old_text.clone(), 0),
-        edits => text::apply_edits(&old_text, within, edits)?,
+        edits => text::apply_edits(&old_text, within.clone(), edits)?,
     };
+    // An edit that takes a section's last line end must not swallow the next heading.
+    let end = file.len() - (old_text.len() - within.end);
+    if end < file.len() && !file[..end].ends_with('\n') {
+        file.insert_str(end, if old_text[..within.end].ends_with("\r\n") { "\r\n" } else { "\n" });
+    }
     // Split at the old place: a block that the edits put at the top must not pass for the page's own.
     let body_start = Document::parse(&old_text).body_span().start;
     reject_new_frontmatter(&old_text[body_start..], file.get(body_start..).unwrap_or_default())?;

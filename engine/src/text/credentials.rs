@@ -79,7 +79,7 @@ pub fn reject_new_credentials(old: &str, new: &str) -> Result<(), Failure> {
     };
     let line = LineCounter::new(new).line_of(span.start);
     let message = format!("line {line} holds what looks like a real credential ({kind})");
-    let action = "Leave it out and say where it is kept, or store it with `secret_set`. \
+    let action = "Leave it out and say where it is kept. \
         In an example, write a placeholder such as `<token>`.";
     Err(Failure::new(Code::CredentialDetected, message, action)
         .with("kind", kind)

@@ -57,6 +57,7 @@ impl<'a> Document<'a> {
 
     /// The block's entries, or `None` if the page has no block.
     pub fn frontmatter(&self) -> Result<Option<Frontmatter>, FrontmatterError> {
+        self.check_no_stray_block()?;
         self.block.map(|(_, yaml)| Ok(Parsed::new(yaml)?.frontmatter)).transpose()
     }
 
@@ -90,6 +91,7 @@ impl<'a> Document<'a> {
         if yaml == old {
             return Ok(self.text.to_owned());
         }
+        self.check_no_stray_block()?;
         let mut yaml = to_lf(yaml).into_owned();
         // A final LF ends the last line, unless it is the blank line that the old block ended in.
         if !yaml.is_empty() && (!yaml.ends_with('\n') || old.ends_with('\n')) {
@@ -108,6 +110,7 @@ impl<'a> Document<'a> {
 
     /// Makes the block hold exactly `values`. A block that does not parse is replaced whole.
     pub fn with_frontmatter(&self, values: &Object) -> Result<String, Failure> {
+        self.check_no_stray_block()?;
         let old = Parsed::new(self.stored_yaml()).unwrap_or_default();
         Ok(self.with_stored_yaml(&frontmatter::rewrite(&old, values, self.ending())?))
     }
@@ -117,6 +120,7 @@ impl<'a> Document<'a> {
         if set.is_empty() && unset.is_empty() {
             return Ok(self.text.to_owned());
         }
+        self.check_no_stray_block()?;
         let old = Parsed::new(self.stored_yaml())?;
         let nulls = set.iter().filter(|(_, value)| value.is_null()).map(|(key, _)| key);
         let removed: foldhash::HashSet<&String> = nulls.chain(unset).collect();
@@ -124,6 +128,21 @@ impl<'a> Document<'a> {
         values.extend(set.clone());
         values.retain(|key, _| !removed.contains(key));
         Ok(self.with_stored_yaml(&frontmatter::rewrite(&old, &values, self.ending())?))
+    }
+
+    /// A block that was meant as frontmatter but is not one must not get a second above it.
+    fn check_no_stray_block(&self) -> Result<(), FrontmatterError> {
+        let body = self.stored_body();
+        let message = match self.block {
+            None if body.starts_with("---\r") && !body.contains('\n') => {
+                "its lines end in CR alone; save the file with LF or CRLF"
+            }
+            None if reject_frontmatter(body).is_err() => {
+                "a blank line comes before the opening `---`; remove it"
+            }
+            _ => return Ok(()),
+        };
+        Err(FrontmatterError { line: 1, message: message.to_owned() })
     }
 
     /// Where the block's lines start, and those lines as stored.

@@ -83,8 +83,14 @@ impl File {
         revision: Arc<Revision>,
     ) -> Self {
         let (role, id) = layout.classify(&path);
-        let is_searchable =
-            role == Role::Concept || (role == Role::Index && layout == Layout::Adopted);
+        let is_searchable = match role {
+            Role::Concept => true,
+            // In someone's own folder these are notes like any other. The root log takes entries.
+            Role::Index | Role::Instructions | Role::Log => {
+                layout == Layout::Adopted && id != "log"
+            }
+            _ => false,
+        };
         Self { id: id.into(), path, role, is_searchable, executable, revision, source, page: None }
     }
 
@@ -94,9 +100,9 @@ impl File {
         Self { page: self.page.clone().filter(|_| moved.is_parsed_role()), ..moved }
     }
 
-    /// A `log.md` is not parsed, or each entry would cost its whole length.
+    /// A `log.md` that tools add to is not parsed, or each entry would cost its whole length.
     pub(super) fn is_parsed_role(&self) -> bool {
-        self.role.has_id() && self.role != Role::Log
+        self.role.has_id() && (self.role != Role::Log || self.is_searchable)
     }
 
     /// Of two files with one id, the lower rank is the page.

@@ -110,7 +110,7 @@ fn invalid(id: &str, cause: &str) -> Failure {
     Failure::new(
         Code::InvalidId,
         format!("{id:?} cannot be used: {cause}"),
-        "Use a name like `map/page-name`, without `.md`.",
+        "Choose a plain name: `map/page-name` for a concept, `folder/file.csv` for an asset.",
     )
 }
 
@@ -141,7 +141,7 @@ impl Wiki {
         Ok(file)
     }
 
-    /// The existing page that an edit names: a concept, or an index of an adopted folder.
+    /// The existing page that an edit names: a concept, or any searchable page of an adopted folder.
     pub fn require_editable(&self, id: &str) -> Result<&Arc<File>, Failure> {
         let index = self.page(&nfc(id)).filter(|file| file.is_searchable() && !file.is_concept());
         index.map_or_else(|| self.require_concept(id), Ok)
@@ -240,6 +240,9 @@ impl Wiki {
         let checked = check_portable(new_part.strip_suffix(ending).unwrap_or(new_part));
         // The whole name makes the clearer message, and fails for the same reason or an earlier one.
         checked.map_err(|failure| check_portable(relative).err().unwrap_or(failure))?;
+        if spellings.folder(&wanted) == Some(&wanted) {
+            return Err(invalid(relative, "a folder has that name"));
+        }
         let expanded_twin = markdown_stem(&wanted).map(|stem| format!("{stem}/index.md"));
         let twins = spellings.files(&wanted).chain(spellings.folder(&wanted));
         let mut twins = twins.chain(expanded_twin.iter().flat_map(|it| spellings.files(it)));

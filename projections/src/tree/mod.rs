@@ -49,6 +49,8 @@ pub struct Tree {
     /// Files that were taken out of the tree, and are still to be recognised or set aside.
     displaced: Mutex<Vec<displaced::Displaced>>,
     left_alone: Mutex<OrdMap<String, Exclusion>>,
+    /// Empty staged files, made ahead of the writes that will need them.
+    blanks: Mutex<Vec<(PathBuf, fs::File)>>,
     staged_count: AtomicU64,
 }
 
@@ -93,6 +95,7 @@ impl Tree {
             unsynced: Mutex::default(),
             displaced: Mutex::default(),
             left_alone: Mutex::default(),
+            blanks: Mutex::default(),
             staged_count: AtomicU64::new(0),
         }
     }

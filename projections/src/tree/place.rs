@@ -18,6 +18,8 @@ use super::{Exclusion, Tree, folder_of, is_executable, unless_missing};
 
 /// Past this many displaced files, a write deals with them itself.
 const DISPLACED_FILES_MAX: usize = 4096;
+/// Enough for the largest batch.
+const BLANKS_MAX: usize = 56;
 const PARALLEL_FILES_MIN: usize = 8;
 
 /// Why a file could not be placed. It stays owed.
@@ -183,7 +185,11 @@ impl Tree {
         let staged =
             self.stage(content, file.is_executable(), old.as_ref().filter(|it| it.is_file()))?;
         let displaced = self.swap_in(&staged, &target, old.is_some());
-        let displaced = displaced.inspect_err(|_| _ = self.disk.remove_file(&staged))?;
+        let displaced = displaced.inspect_err(|_| {
+            _ = self.disk.remove_file(&staged);
+            // If the staging folder was deleted, the other blanks went with it.
+            self.discard_blanks();
+        })?;
         if let Ok(stat) = fs::symlink_metadata(&target)
             && stat.len() == content.len() as u64
         {
@@ -198,9 +204,8 @@ impl Tree {
         executable: bool,
         old: Option<&Metadata>,
     ) -> io::Result<PathBuf> {
-        let path = self.staged_name()?;
-        let mode = if executable { 0o777 } else { 0o666 };
-        let file = self.disk.create(&path, mode)?;
+        let blank = if executable { None } else { self.blanks.lock().pop() };
+        let (path, file) = blank.map_or_else(|| self.create_staged(executable), Ok)?;
         // A page that its owner made private stays private.
         let permissions = old.map(|old| {
             let plain = old.mode() & 0o666;
@@ -215,6 +220,29 @@ impl Tree {
             .and_then(|()| self.disk.write(&file, 0, content));
         written.inspect_err(|_| _ = self.disk.remove_file(&path))?;
         Ok(path)
+    }
+
+    fn create_staged(&self, executable: bool) -> io::Result<(PathBuf, fs::File)> {
+        let path = self.staged_name()?;
+        let file = self.disk.create(&path, if executable { 0o777 } else { 0o666 })?;
+        Ok((path, file))
+    }
+
+    /// Makes files for the next writes, once there has been one. Finding a free inode can take
+    /// longer than syncing the log, and this keeps it off the reply's path.
+    pub fn prepare_blanks(&self) -> io::Result<()> {
+        while self.staged_count.load(Ordering::Relaxed) > 0 && self.blanks.lock().len() < BLANKS_MAX
+        {
+            let blank = self.create_staged(false)?;
+            self.blanks.lock().push(blank);
+        }
+        Ok(())
+    }
+
+    /// Deletes the files that [`Self::prepare_blanks`] made.
+    pub fn discard_blanks(&self) {
+        let blanks = std::mem::take(&mut *self.blanks.lock());
+        blanks.iter().for_each(|(path, _)| _ = self.disk.remove_file(path));
     }
 
     fn swap_in(

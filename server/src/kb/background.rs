@@ -31,6 +31,7 @@ const BUSY_SNAPSHOT_GAIN: u64 = 50;
 pub struct Signals {
     pub sync: Signal,
     pub upkeep: Signal,
+    pub blanks: Signal,
     pub watch: Arc<Signal>,
     pub git: Signal,
     pub search: Signal,
@@ -75,6 +76,7 @@ impl Running {
             spawn("history", |it| &it.history, FOLLOW_DELAY, Box::new(Kb::follow_history)),
         ];
         if kb.lifetime == Lifetime::Server {
+            followers.push(spawn("blanks", |it| &it.blanks, Duration::ZERO, Box::new(blanks)));
             let mut watch = Watch::default();
             writers.push(spawn(
                 "watch",
@@ -114,6 +116,16 @@ impl Running {
 fn sync(kb: &Kb, _: Run) -> Result<(), ProjectionError> {
     kb.writer.sync()?;
     [&kb.signals.audit, &kb.signals.history, &kb.signals.upkeep].into_iter().for_each(Signal::wake);
+    Ok(())
+}
+
+/// A write that finds no blank makes its own, and reports whatever is wrong with the disk.
+fn blanks(kb: &Kb, run: Run) -> Result<(), ProjectionError> {
+    if run == Run::Last {
+        kb.tree.discard_blanks()
+    } else {
+        _ = kb.tree.prepare_blanks()
+    }
     Ok(())
 }
 

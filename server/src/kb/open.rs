@@ -117,6 +117,7 @@ impl Kb {
     fn start(self) -> Result<Self, Error> {
         let program = format!("cartographer {}", env!("CARGO_PKG_VERSION"));
         self.writer.append(self.now(), &Entry::new(Event::Start { program }))?;
+        self.log_gap()?;
         let wiki = self.wiki();
         if wiki.cursor().is_none() {
             self.begin()?;

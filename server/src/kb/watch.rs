@@ -43,6 +43,8 @@ impl Watch {
     /// working watcher the retries amount to polling.
     pub fn run(&mut self, kb: &Kb, run: Run) -> Result<(), ProjectionError> {
         if run == Run::Last {
+            // The watcher may not have reported the last edits yet. The next start finds any left.
+            _ = kb.observe_folder("", &|_| ());
             return Ok(());
         }
         // `rm -r` takes a while, and half of it must not pass for someone's edit.

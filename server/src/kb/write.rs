@@ -270,6 +270,7 @@ impl Kb {
         if let Some((_, wiki)) = latest {
             place(&self.published.load(), &wiki);
             self.published.store(wiki.into());
+            self.signals.blanks.wake();
             self.signals.git.wake();
             self.signals.search.wake();
         }

@@ -143,6 +143,9 @@ pub fn write_private<T>(
     if path.symlink_metadata().is_ok_and(|it| !it.is_file()) || dir.ends_with(".cartographer/log") {
         return Err(failed(io::Error::other("only a plain file outside the log can be written")));
     }
+    if path.exists() && dir.ancestors().any(|folder| Folder::at(folder.to_owned()).has_log()) {
+        return Err(failed(io::Error::other("it is a file in a KB; choose another name")));
+    }
     let mut staged = NamedTempFile::new_in(&dir).map_err(&failed)?;
     let mut out = BufWriter::new(staged.as_file_mut());
     let result = write(&mut out)?;

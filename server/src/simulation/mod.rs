@@ -170,6 +170,7 @@ impl World {
             8 | 9 => _ = call(kb, "concept_read", json!({"id": self.any_id()})),
             10 | 11 => self.edit_by_hand(),
             12 => _ = kb.observe_folder("", &|_| ()),
+            13 if self.random.u8(..8) == 0 => _ = kb.tree().prepare_blanks(),
             _ => _ = kb.keep_up(self.random.u64(..3)),
         }
     }
@@ -301,25 +302,34 @@ fn simulate(seed: u64) -> String {
     opened.scan.chain.unwrap().last.head.hash.to_string()
 }
 
-/// On a single thread, parallel work happens in one order.
-fn run(seed: u64) -> String {
+/// On a single thread, parallel work happens in one order. `None` means that a check failed.
+fn run(seed: u64) -> Option<String> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     let outcome =
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| pool.install(|| simulate(seed))));
-    outcome.unwrap_or_else(|_| panic!("repeat this failure with SIMULATION_SEED={seed}"))
+    outcome.inspect_err(|_| println!("repeat this failure with SIMULATION_SEED={seed}")).ok()
 }
 
 #[test]
 fn crashes_and_disk_faults_lose_nothing() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds = number("SIMULATED_CRASHES").unwrap_or(500) / CRASHES_PER_SEED;
-    number("SIMULATION_SEED")
-        .map_or(0..seeds, |seed| seed..seed + 1)
-        .for_each(|seed| _ = run(seed));
+    let count = number("SIMULATED_CRASHES").unwrap_or(500) / CRASHES_PER_SEED;
+    let seeds = number("SIMULATION_SEED").map_or(0..count, |seed| seed..seed + 1);
+    let (seeds, failed) = (Mutex::new(seeds), Mutex::new(Vec::new()));
+    let work = || {
+        std::iter::from_fn(|| seeds.lock().next())
+            .filter(|seed| run(*seed).is_none())
+            .for_each(|seed| failed.lock().push(seed))
+    };
+    std::thread::scope(|scope| {
+        (0..rayon::current_num_threads()).for_each(|_| _ = scope.spawn(work))
+    });
+    let failed = failed.into_inner();
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
 
 #[test]
 fn a_seed_repeats_exactly() {
-    assert_eq!(run(1), run(1));
+    assert_eq!(run(1).unwrap(), run(1).unwrap());
     assert_ne!(run(1), run(2));
 }

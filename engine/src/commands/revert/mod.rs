@@ -91,8 +91,15 @@ fn name_clash(draft: &Draft, file: &File) -> Option<String> {
     Some(format!("its name is now taken by {rival}"))
 }
 
-/// Why an expanded concept cannot leave its folder, if it has gained files there.
+/// Why an expanded concept or a descriptor cannot leave its folder, if others have gained files there.
 fn stranded(draft: &Draft, file: &File) -> Option<String> {
+    if file.role() == Role::Descriptor {
+        // A descriptor that was added to an existing map may go; one that came with the map may not.
+        let index = format!("{}index.md", file.folder());
+        let is_map_gone = draft.base().file(&index).is_some() && draft.file(&index).is_none();
+        let left = draft.files_under(file.folder()).next().filter(|_| is_map_gone)?;
+        return Some(format!("{} would be left without its map", left.path()));
+    }
     let has_satellites = draft.layout() == Layout::Standard && draft.page(file.id()).is_some();
     let mut left = file.is_expanded().then(|| draft.files_under(file.folder()))?;
     let left = left.find(|it| has_satellites || it.role() == Role::Asset)?;

@@ -45,10 +45,12 @@ fn check_place(wiki: &Wiki, file: &File, path: &str, rows: &mut Rows) {
 }
 
 fn check_fields(page: &Page, descriptor: Option<Descriptor>, path: &str, rows: &mut Rows) {
-    if let Some(date) = page.fields.get("review_after")
-        && let Some(instant) = time::parse_instant(date)
-    {
-        rows.add_if(Condition::After(instant), path, Check::StaleClaim, date);
+    if let Some(date) = page.fields.get("review_after").filter(|date| !date.trim().is_empty()) {
+        // A date that cannot be read would never come due, so it is due now.
+        match time::parse_instant(date) {
+            Some(instant) => rows.add_if(Condition::After(instant), path, Check::StaleClaim, date),
+            None => rows.add_one(path, Check::StaleClaim, date),
+        }
     }
     if page.fields.get("status") == Some("imported") {
         rows.add_one(path, Check::ImportedDraft, "");

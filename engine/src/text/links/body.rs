@@ -8,7 +8,7 @@ use pulldown_cmark::{
 };
 
 use super::anchors::{Anchors, without_attributes};
-use super::{Enclosure, Link, in_file_order, markdown, wiki};
+use super::{Enclosure, Link, html, in_file_order, markdown, wiki};
 use crate::text::Document;
 
 const SYNTAX: Options = Options::ENABLE_WIKILINKS
@@ -124,6 +124,9 @@ impl<'a> Finder<'a> {
                     self.links
                         .extend(link.map(|link| Link { embed: end == TagEnd::Image, ..link }));
                 }
+            }
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                self.links.extend(html::links(self.file, range))
             }
             // A bar splits a table cell even in `[[id|label]]`, which is still meant as a link.
             Event::Start(Tag::TableHead | Tag::TableRow)

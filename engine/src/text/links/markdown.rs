@@ -77,7 +77,7 @@ fn starts_with_entity(text: &[u8]) -> bool {
     name.iter().find(|byte| !byte.is_ascii_alphanumeric()) == Some(&b';')
 }
 
-fn decode(text: &str) -> Cow<'_, str> {
+pub fn decode(text: &str) -> Cow<'_, str> {
     percent_decode_str(text).decode_utf8().unwrap_or(text.into())
 }
 

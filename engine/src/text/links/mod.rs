@@ -2,6 +2,7 @@
 
 mod anchors;
 mod body;
+mod html;
 mod markdown;
 mod wiki;
 
@@ -21,7 +22,7 @@ pub use wiki::{frontmatter_ids, frontmatter_links};
 pub enum LinkStyle {
     /// `[[target]]`
     Wiki,
-    /// `[label](target)` or `[label]: target`
+    /// `[label](target)`, `[label]: target`, or an HTML `src` or `href`
     Markdown,
 }
 
@@ -48,6 +49,8 @@ pub struct Link {
 enum Enclosure {
     Parentheses,
     AngleBrackets,
+    /// The quotes of an HTML attribute.
+    Attribute,
     DoubleBrackets,
     /// Double brackets in a YAML string between single quotes.
     SingleQuotes,
@@ -62,6 +65,7 @@ impl Link {
         match self.enclosure {
             Enclosure::Parentheses => markdown::encode(new_target, old, false),
             Enclosure::AngleBrackets => markdown::encode(new_target, old, true),
+            Enclosure::Attribute => html::encode(new_target, old),
             Enclosure::DoubleBrackets => new_target.to_owned(),
             Enclosure::SingleQuotes => new_target.replace('\'', "''"),
             Enclosure::DoubleQuotes => new_target.replace('\\', "\\\\").replace('"', "\\\""),
