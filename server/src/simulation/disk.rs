@@ -51,7 +51,17 @@ pub struct Faults {
     pub fuse: Option<u32>,
 }
 
+/// A step that the disk leaves out, as if the code had, to show that the simulation would notice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Omission {
+    FileSync,
+    FolderSync,
+    /// A file is replaced without a look at what was there.
+    CheckBeforeReplacing,
+}
+
 pub struct State {
+    pub omission: Option<Omission>,
     root: PathBuf,
     random: Rng,
     nodes: Vec<Node>,
@@ -68,7 +78,8 @@ impl SimulatedDisk {
     /// Takes over the empty folder `root`.
     pub fn new(root: PathBuf, random: Rng) -> Self {
         let (nodes, by_inode, namings, faults) = Default::default();
-        let mut state = State { root, random, nodes, by_inode, namings, faults, racing: None };
+        let mut state =
+            State { root, random, nodes, by_inode, namings, faults, racing: None, omission: None };
         state.adopt(&state.root.clone());
         Self(Mutex::new(state))
     }
@@ -113,7 +124,10 @@ impl Disk for SimulatedDisk {
             state.save_by_hand(&path, Some(&bytes));
         }
         let outcome = state.roll();
+        let kind =
+            if state.node(file).is_folder { Omission::FolderSync } else { Omission::FileSync };
         match outcome {
+            Ok(()) if state.omission == Some(kind) => {}
             Ok(()) => state.sync(file),
             // Linux marks the pages clean, so they are never written unless they are dirtied again.
             Err(_) if !state.is_dead() => state.lose_waiting(file),
@@ -123,7 +137,9 @@ impl Disk for SimulatedDisk {
     }
 
     fn rename(&self, from: &Path, to: &Path, flags: RenameFlags) -> io::Result<()> {
-        self.begin()?.rename(from, to, flags)
+        let mut state = self.begin()?;
+        let is_blind = state.omission == Some(Omission::CheckBeforeReplacing);
+        state.rename(from, to, if is_blind { RenameFlags::empty() } else { flags })
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {

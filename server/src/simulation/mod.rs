@@ -13,6 +13,7 @@ macro_rules! trace {
 
 mod disk;
 mod model;
+mod tests;
 
 use std::fs;
 use std::path::PathBuf;
@@ -30,8 +31,8 @@ use serde_json::{Value, json};
 
 use crate::home::Home;
 use crate::machine::Machine;
-use crate::{Error, Folder, Kb, Lifetime, Request, Settings};
-use disk::{Faults, SimulatedDisk};
+use crate::{Error, Folder, Kb, Lifetime, Request, Settings, local_caller};
+use disk::{Faults, Omission, SimulatedDisk};
 use model::{Content, Model, Told};
 
 const CRASHES_PER_SEED: u64 = 10;
@@ -266,31 +267,27 @@ fn page(body: &str) -> Vec<u8> {
     format!("---\ntype: Note\n---\n{body}").into()
 }
 
-/// A tool's result, or its `operationPerformed`.
-fn call(kb: &Kb, tool: &str, arguments: Value) -> Result<Value, Option<bool>> {
-    let (principal, connection, transport) = ("p".to_owned(), "c".to_owned(), Transport::Cli);
-    let caller = Caller {
-        principal,
-        user: None,
-        token: None,
-        client: None,
-        connection,
-        flight: None,
-        transport,
-    };
-    let request = Request {
+fn request(tool: &str, arguments: Value) -> Request {
+    let caller =
+        Caller { connection: "c".to_owned(), user: None, ..local_caller(Transport::Cli, None) };
+    Request {
         caller,
         tool: tool.to_owned(),
         arguments: arguments.as_object().unwrap().clone(),
         retry_id: None,
-    };
-    let reply = kb.call(request).map_err(|failure| failure.operation_performed)?;
+    }
+}
+
+/// A tool's result, or its `operationPerformed`.
+fn call(kb: &Kb, tool: &str, arguments: Value) -> Result<Value, Option<bool>> {
+    let reply = kb.call(request(tool, arguments)).map_err(|failure| failure.operation_performed)?;
     Ok(serde_json::from_str(&reply.text).unwrap())
 }
 
 /// Returns the last record's hash, which depends on everything that happened.
-fn simulate(seed: u64) -> String {
+fn simulate(seed: u64, omission: Option<Omission>) -> String {
     let mut world = World::new(seed);
+    world.disk.state().omission = omission;
     for _ in 0..CRASHES_PER_SEED {
         world.live_and_crash();
         if world.random.u8(..4) == 0 {
@@ -300,36 +297,4 @@ fn simulate(seed: u64) -> String {
     world.check();
     let opened = Opened::check(world.folder.storage(), None, &[], &|_| ()).unwrap();
     opened.scan.chain.unwrap().last.head.hash.to_string()
-}
-
-/// On a single thread, parallel work happens in one order. `None` means that a check failed.
-fn run(seed: u64) -> Option<String> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-    let outcome =
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| pool.install(|| simulate(seed))));
-    outcome.inspect_err(|_| println!("repeat this failure with SIMULATION_SEED={seed}")).ok()
-}
-
-#[test]
-fn crashes_and_disk_faults_lose_nothing() {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let count = number("SIMULATED_CRASHES").unwrap_or(500) / CRASHES_PER_SEED;
-    let seeds = number("SIMULATION_SEED").map_or(0..count, |seed| seed..seed + 1);
-    let (seeds, failed) = (Mutex::new(seeds), Mutex::new(Vec::new()));
-    let work = || {
-        std::iter::from_fn(|| seeds.lock().next())
-            .filter(|seed| run(*seed).is_none())
-            .for_each(|seed| failed.lock().push(seed))
-    };
-    std::thread::scope(|scope| {
-        (0..rayon::current_num_threads()).for_each(|_| _ = scope.spawn(work))
-    });
-    let failed = failed.into_inner();
-    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-}
-
-#[test]
-fn a_seed_repeats_exactly() {
-    assert_eq!(run(1).unwrap(), run(1).unwrap());
-    assert_ne!(run(1), run(2));
 }
