@@ -99,7 +99,10 @@ impl Trial {
             "op_log",
             json!({"tool": "concept_batch", "writes": true, "outcome": "success", "limit": 1000}),
         );
-        assert_eq!(logged["count"], maps.len());
+        // A forwarder's repeat of a call succeeds too, and changes nothing.
+        let changes =
+            logged["results"].as_array().unwrap().iter().filter(|it| it["paths"].is_array());
+        assert_eq!(changes.count(), maps.len());
         server.close();
         assert_eq!(self.sandbox.visible_files().len(), 2 + pages);
         assert!(self.sandbox.operations().iter().all(|it| it["principal"] != "external"));
