@@ -11,9 +11,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// A Markdown wiki for AI agents, over MCP, on a signed append-only log.
 #[derive(Parser)]
 #[command(version)]

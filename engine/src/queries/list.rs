@@ -23,7 +23,7 @@ pub fn concepts(wiki: &Wiki, args: &ConceptList) -> Result<ConceptListing, Failu
     let (mut examined, mut skipped) = (0, 0);
     let mut passes = |page: &Page| {
         examined += 1;
-        if !page.is_readable() || !predicates.iter().all(|predicate| predicate(&page.fields)) {
+        if !predicates.iter().all(|predicate| predicate(&page.fields)) || !page.is_readable() {
             return false;
         }
         skipped += usize::from(page.timestamp.is_none());
