@@ -135,11 +135,11 @@ fn any_value(schema: &Value, random: &mut fastrand::Rng) -> Value {
             let is_required = |name: &str| {
                 schema["required"].as_array().is_some_and(|it| it.contains(&json!(name)))
             };
-            let chosen = properties.iter().filter_map(|(name, it)| {
-                (is_required(name) || random.u8(..3) == 0)
-                    .then(|| (name.clone(), any_value(it, random)))
-            });
-            Value::Object(chosen.collect())
+            let chosen: Vec<_> = properties
+                .iter()
+                .filter(|(name, _)| is_required(name) || random.u8(..3) == 0)
+                .collect();
+            chosen.into_iter().map(|(name, it)| (name.clone(), any_value(it, random))).collect()
         }
         _ => {
             json!({"type": "Note", TEXTS[random.usize(..TEXTS.len())]: any_value(&Value::Null, random)})
