@@ -19,6 +19,8 @@ const SYNONYMS: [(&str, &[&str]); 7] = [
     ("operations", &["ops", "edits", "nodes"]),
     ("query", &["q", "text", "search"]),
 ];
+/// Larger counts all mean "everything", and no sum of a few of these overflows.
+const INTEGER_MAX: u64 = 1 << 53;
 const SHOWN_BYTES_MAX: usize = 60;
 
 /// The arguments as the tool's type expects them.
@@ -84,7 +86,7 @@ fn check_value(schema: &Object, value: Value, place: &str) -> Result<Value, Fail
         ("integer", Value::Number(number))
             if number.as_f64().is_some_and(|it| it.fract() == 0.0) =>
         {
-            Ok(number.as_u64().unwrap_or(number.as_f64().unwrap_or_default() as u64).into())
+            Ok((number.as_f64().unwrap_or_default() as u64).min(INTEGER_MAX).into())
         }
         ("object", Value::Object(object)) => {
             check_object(schema, object, &format!("{place}.")).map(Value::Object)
